@@ -1,0 +1,157 @@
+use crate::{Error, Outcome, Result, Role, Table, Target};
+
+/// Records with known outcomes: what a [`Learner`](crate::Learner) is fitted on.
+///
+/// Its table holds criteria alone, so ignored columns, keys and the outcome cannot reach a model.
+///
+/// ```
+/// use sain_core::{Column, RecordId, Table, Target};
+/// let table = Table::new([Column::numeric("age", [63.0, 41.0]), Column::numeric("psa", [f64::NAN, 2.5])])?;
+/// let cohort = table.cohort(&Target::numbers("psa"))?;
+/// assert_eq!(cohort.table().ids(), [RecordId(1)]);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cohort {
+    table: Table,
+    outcome: Outcome,
+    target: Target,
+    groups: Option<Vec<usize>>,
+    weights: Option<Vec<f64>>,
+}
+
+impl Cohort {
+    /// The criteria of `table`, with an outcome for each row.
+    pub fn new(table: &Table, outcome: Outcome) -> Result<Self> {
+        one_per_row("outcomes", outcome.len(), table.len())?;
+        let target = match outcome {
+            Outcome::Classes(_) => Target::classes("outcome"),
+            Outcome::Numbers(_) => Target::numbers("outcome"),
+            Outcome::Survival { .. } => Target::survival("time", "event"),
+        };
+        let groups = table.column_with_role(Role::Group).map(|column| {
+            let labels = column.to_labels();
+            // A row with no group shares one with nobody.
+            (0..table.len()).map(|row| labels.code(row).unwrap_or(labels.levels().len() + row)).collect()
+        });
+        Ok(Self { table: table.criteria(), outcome: outcome.checked()?, target, groups, weights: None })
+    }
+
+    pub(crate) fn from_table(table: &Table, asked: &Target) -> Result<Self> {
+        let target = asked.resolved(table)?;
+        let (outcome, rows) = target.read(table)?;
+        let mut inputs = table.clone();
+        for name in target.columns() {
+            inputs = inputs.with_role(name, Role::Outcome)?;
+        }
+        let name = target.columns().join(" and ");
+        if rows.len() < table.len() {
+            let note = format!(
+                "{} of {} rows have no {name} and are left out",
+                table.len() - rows.len(),
+                table.len()
+            );
+            inputs = inputs.select(&rows).with_note(note);
+        }
+        if *asked != target {
+            inputs = inputs.with_note(format!("the values of {name} make this {}", outcome.task()));
+        }
+        Ok(Self { target, ..Self::new(&inputs, outcome)? })
+    }
+
+    /// The same outcomes, groups and weights with other criteria, such as principal components.
+    pub fn with_table(&self, table: &Table) -> Result<Self> {
+        one_per_row("rows", table.len(), self.len())?;
+        Ok(Self { table: table.criteria(), ..self.clone() })
+    }
+
+    /// Gives each row a group, such as its patient; a group is never split between folds.
+    pub fn with_groups(self, groups: Vec<usize>) -> Result<Self> {
+        one_per_row("groups", groups.len(), self.len())?;
+        Ok(Self { groups: Some(groups), ..self })
+    }
+
+    /// Gives each row a positive weight, which counts like that many copies of it.
+    pub fn with_weights(self, weights: Vec<f64>) -> Result<Self> {
+        one_per_row("weights", weights.len(), self.len())?;
+        match weights.iter().find(|weight| !(weight.is_finite() && **weight > 0.0)) {
+            Some(weight) => Err(Error::parameter("a row's weight", weight, "finite and above 0")),
+            None => Ok(Self { weights: Some(weights), ..self }),
+        }
+    }
+
+    /// The criteria, with the records' ids and the notes from reading them.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Each record's outcome.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// The columns the outcome came from. Never [`Target::Inferred`].
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Each row's group, if rows are grouped.
+    pub fn groups(&self) -> Option<&[usize]> {
+        self.groups.as_deref()
+    }
+
+    /// Each row's weight, if rows are weighted.
+    pub fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref()
+    }
+
+    /// One row's weight, which is 1 unless rows are weighted.
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights().and_then(|weights| weights.get(row).copied()).unwrap_or(1.0)
+    }
+
+    /// The number of records.
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// Whether there are no records.
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// Refuses a cohort with no criterion, or with fewer than `least` records.
+    pub fn require(&self, least: usize) -> Result<()> {
+        if self.table.columns().is_empty() {
+            return Err(Error::data("no criterion is left to learn from", "ignore fewer columns"));
+        }
+        if self.len() < least {
+            let problem = format!("{} records have an outcome, and the method needs {least}", self.len());
+            return Err(Error::data(problem, "add records, or check the outcome column"));
+        }
+        Ok(())
+    }
+
+    /// The given rows, in that order, with their ids.
+    ///
+    /// # Panics
+    /// If a row is past the end.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self {
+            table: self.table.select(rows),
+            outcome: self.outcome.select(rows),
+            target: self.target.clone(),
+            groups: self.groups().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+            weights: self.weights().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
+        }
+    }
+}
+
+fn one_per_row(what: &str, given: usize, rows: usize) -> Result<()> {
+    match given == rows {
+        true => Ok(()),
+        false => {
+            Err(Error::parameter(format!("the number of {what}"), given, format!("{rows}, one per record")))
+        }
+    }
+}

@@ -1,0 +1,290 @@
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Field, Kind, Labels, Result, Value, truth_of};
+
+/// A column's cells, in the form its [`Kind`] calls for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Cells {
+    /// Numbers and dates. NaN is missing.
+    Numbers(Vec<f64>),
+    /// Categories.
+    Labels(Labels),
+    /// Signals, images, text and the other kinds that are more than one number or label.
+    Values(Vec<Value>),
+}
+
+impl PartialEq for Cells {
+    /// Cells are equal when they hold the same values, gaps included.
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && (0..self.len()).all(|row| self.get(row) == other.get(row))
+    }
+}
+
+impl Cells {
+    fn len(&self) -> usize {
+        match self {
+            Self::Numbers(numbers) => numbers.len(),
+            Self::Labels(labels) => labels.len(),
+            Self::Values(values) => values.len(),
+        }
+    }
+
+    fn get(&self, row: usize) -> Value {
+        match self {
+            Self::Numbers(numbers) => numbers.get(row).copied().into(),
+            Self::Labels(labels) => labels.get(row).into(),
+            Self::Values(values) => values.get(row).cloned().unwrap_or_default(),
+        }
+    }
+
+    fn suit(&self, kind: &Kind) -> bool {
+        match self {
+            Self::Numbers(_) => kind.holds_numbers(),
+            Self::Labels(_) => kind.holds_labels(),
+            Self::Values(values) => !kind.is_scalar() && values.iter().all(|value| value_suits(value, kind)),
+        }
+    }
+
+    fn converted(&self, kind: &Kind) -> Result<Self> {
+        let values = || (0..self.len()).map(|row| self.get(row));
+        let convert = |(row, value)| converted_value(value, kind).map_err(|error| error.in_row(row));
+        if let (Self::Numbers(numbers), true) = (self, kind.holds_labels()) {
+            return Ok(Self::Labels(Labels::from_numbers(numbers)));
+        }
+        let values: Vec<Value> = values().enumerate().map(convert).collect::<Result<_>>()?;
+        Ok(if kind.holds_numbers() {
+            Self::Numbers(values.iter().map(|value| value.as_number().unwrap_or(f64::NAN)).collect())
+        } else if kind.holds_labels() {
+            Self::Labels(Labels::new(values.iter().map(Value::as_text)))
+        } else {
+            Self::Values(values)
+        })
+    }
+}
+
+fn value_suits(value: &Value, kind: &Kind) -> bool {
+    match value {
+        Value::Missing => true,
+        Value::Number(_) => kind.holds_numbers(),
+        Value::Text(_) => kind.holds_labels() || matches!(kind, Kind::Text(_)),
+        Value::Signal(_) => matches!(kind, Kind::Signal(_)),
+        Value::Image(_) => matches!(kind, Kind::Image(_)),
+        Value::Set(_) => matches!(kind, Kind::Set),
+        Value::Vector(_) => matches!(kind, Kind::Distribution | Kind::Embedding | Kind::Colour),
+        Value::Bits(_) => matches!(kind, Kind::Bits),
+    }
+}
+
+fn converted_value(value: Value, kind: &Kind) -> Result<Value> {
+    match &value {
+        _ if value_suits(&value, kind) => Ok(value),
+        Value::Number(number) if value_suits(&"".into(), kind) => Ok((number + 0.0).to_string().into()),
+        Value::Text(text) if kind.holds_numbers() => {
+            let number = text.trim().parse().ok().or_else(|| truth_of(text).map(f64::from));
+            let remedy = "mend the cell, or declare the column categorical (--categorical)";
+            number.map(Value::from).ok_or_else(|| Error::data(format!("{text:?} is not a number"), remedy))
+        }
+        Value::Vector(samples) if matches!(kind, Kind::Signal(_)) => Ok(crate::Signal::new(samples)?.into()),
+        _ => Err(Error::data(
+            format!("\"{value}\" does not suit a {kind} column"),
+            "mend the cell or the kind",
+        )),
+    }
+}
+
+/// A [`Field`] and its cells. Clones share their cells.
+///
+/// ```
+/// use sain_core::{Column, Field, Kind};
+/// let stage = Column::from_values(Field::new("stage", Kind::ordinal(["I", "II", "IV"])), ["IV", "I"])?;
+/// assert_eq!(stage.numbers().as_deref(), Some(&[2.0, 0.0][..]));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    field: Field,
+    cells: Arc<Cells>,
+}
+
+impl Column {
+    /// A column of `cells`, converted to the field's kind.
+    pub fn new(field: Field, cells: Cells) -> Result<Self> {
+        Self { field: field.clone(), cells: Arc::new(cells) }.with_field(field)
+    }
+
+    /// A column of Rust values, converted to the field's kind.
+    pub fn from_values<V: Into<Value>>(field: Field, values: impl IntoIterator<Item = V>) -> Result<Self> {
+        Self::new(field, Cells::Values(values.into_iter().map(Into::into).collect()))
+    }
+
+    /// A numeric criterion. NaN is missing.
+    pub fn numeric(name: impl Into<String>, numbers: impl IntoIterator<Item = f64>) -> Self {
+        Self {
+            field: Field::new(name, Kind::Numeric),
+            cells: Arc::new(Cells::Numbers(numbers.into_iter().collect())),
+        }
+    }
+
+    /// A nominal criterion. An empty label is missing.
+    pub fn nominal<S: AsRef<str>>(name: impl Into<String>, labels: impl IntoIterator<Item = S>) -> Self {
+        let labels =
+            Labels::new(labels.into_iter().map(|label| (!label.as_ref().is_empty()).then_some(label)));
+        Self { field: Field::new(name, Kind::Nominal), cells: Arc::new(Cells::Labels(labels)) }
+    }
+
+    /// The same cells under another field, converted to its kind.
+    pub fn with_field(&self, field: Field) -> Result<Self> {
+        let cells = match self.cells.suit(&field.kind) {
+            true => Arc::clone(&self.cells),
+            false => {
+                Arc::new(self.cells.converted(&field.kind).map_err(|error| error.in_column(&field.name))?)
+            }
+        };
+        Ok(Self { field, cells })
+    }
+
+    /// Refuses infinite numbers, and categories that the kind has no place for.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.field.check()?;
+        let infinite = || "the value is infinite".to_owned();
+        let fault = match (&*self.cells, &self.field.kind) {
+            (Cells::Numbers(numbers), _) => {
+                numbers.iter().position(|x| x.is_infinite()).map(|row| (row, infinite()))
+            }
+            (Cells::Labels(labels), Kind::Ordinal(_) | Kind::AsymmetricBinary) => {
+                let numbers = self.numbers().unwrap_or_default();
+                let stray = |(row, x): (usize, &f64)| Some((row, labels.get(row).filter(|_| x.is_nan())?));
+                let problem =
+                    |label| format!("{label:?} is not a category of this {} column", self.field.kind);
+                numbers.iter().enumerate().find_map(stray).map(|(row, label)| (row, problem(label)))
+            }
+            (Cells::Labels(_), _) => None,
+            (Cells::Values(values), _) => values
+                .iter()
+                .position(
+                    |value| matches!(value, Value::Vector(numbers) if !numbers.iter().all(|x| x.is_finite())),
+                )
+                .map(|row| (row, "the vector holds a number that is not finite".to_owned())),
+        };
+        fault.map_or(Ok(()), |(row, problem)| {
+            let remedy = "mend the cell, leave it empty, or declare the column differently";
+            Err(Error::data(problem, remedy).in_column(self.name()).in_row(row))
+        })
+    }
+
+    /// The name, kind and use.
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        &self.field.name
+    }
+
+    /// What the column holds.
+    pub fn kind(&self) -> &Kind {
+        &self.field.kind
+    }
+
+    /// The cells.
+    pub fn cells(&self) -> &Cells {
+        &self.cells
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One cell. A row past the end is missing.
+    pub fn get(&self, row: usize) -> Value {
+        self.cells.get(row)
+    }
+
+    /// Every cell.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = Value> {
+        (0..self.len()).map(|row| self.get(row))
+    }
+
+    /// Whether one cell is missing.
+    pub fn is_missing(&self, row: usize) -> bool {
+        match &*self.cells {
+            Cells::Numbers(numbers) => numbers.get(row).is_none_or(|number| number.is_nan()),
+            Cells::Labels(labels) => labels.code(row).is_none(),
+            Cells::Values(values) => values.get(row).is_none_or(Value::is_missing),
+        }
+    }
+
+    /// The number of missing cells.
+    pub fn missing_count(&self) -> usize {
+        (0..self.len()).filter(|&row| self.is_missing(row)).count()
+    }
+
+    /// The cells as numbers, where they have an order: numbers and dates as they are, ordinal
+    /// categories by position, and no and yes as 0 and 1. NaN is missing.
+    pub fn numbers(&self) -> Option<Cow<'_, [f64]>> {
+        let (labels, by_level): (_, Vec<Option<f64>>) = match (&*self.cells, &self.field.kind) {
+            (Cells::Numbers(numbers), _) => return Some(Cow::Borrowed(numbers)),
+            (Cells::Labels(labels), Kind::Ordinal(order)) => {
+                (labels, labels.positions_in(order).into_iter().map(|at| at.map(|at| at as f64)).collect())
+            }
+            (Cells::Labels(labels), Kind::Boolean | Kind::AsymmetricBinary) => {
+                (labels, labels.levels().iter().map(|level| truth_of(level).map(f64::from)).collect())
+            }
+            _ => return None,
+        };
+        let by_level: Vec<f64> = by_level.into_iter().map(|number| number.unwrap_or(f64::NAN)).collect();
+        Some(Cow::Owned(labels.spread(&by_level)))
+    }
+
+    /// The cells as categories, if that is how they are held.
+    pub fn labels(&self) -> Option<&Labels> {
+        if let Cells::Labels(labels) = &*self.cells { Some(labels) } else { None }
+    }
+
+    /// The cells as categories, numbers included, such as for a key or a group.
+    pub fn to_labels(&self) -> Labels {
+        match &*self.cells {
+            Cells::Numbers(numbers) => Labels::from_numbers(numbers),
+            Cells::Labels(labels) => labels.clone(),
+            Cells::Values(values) => {
+                Labels::new(values.iter().map(|v| (!v.is_missing()).then(|| v.to_string())))
+            }
+        }
+    }
+
+    /// The given rows, in that order.
+    ///
+    /// # Panics
+    /// If a row is past the end.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let cells = match &*self.cells {
+            Cells::Numbers(numbers) => Cells::Numbers(rows.iter().map(|&row| numbers[row]).collect()),
+            Cells::Labels(labels) => Cells::Labels(labels.select(rows)),
+            Cells::Values(values) => Cells::Values(rows.iter().map(|&row| values[row].clone()).collect()),
+        };
+        Self { field: self.field.clone(), cells: Arc::new(cells) }
+    }
+
+    /// These rows, then `other`'s converted to this kind.
+    pub fn concat(&self, other: &Self) -> Result<Self> {
+        let other = other.with_field(self.field.clone())?;
+        let cells = match (&*self.cells, &*other.cells) {
+            (Cells::Numbers(ours), Cells::Numbers(theirs)) => Cells::Numbers([&ours[..], theirs].concat()),
+            (Cells::Labels(ours), Cells::Labels(theirs)) => {
+                Cells::Labels(Labels::new(ours.iter().chain(theirs.iter())))
+            }
+            _ => Cells::Values(self.values().chain(other.values()).collect()),
+        };
+        Ok(Self { field: other.field, cells: Arc::new(cells) })
+    }
+}
