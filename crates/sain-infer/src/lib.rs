@@ -1,0 +1,1 @@
+//! What do the neighbours say? Diagnoses, values, survival curves, markers and clusters.
