@@ -42,4 +42,4 @@ pub use record::{Record, RecordId};
 pub use schema::{Field, Kind, Role, Scale, Schema};
 pub use table::Table;
 pub use value::{Missing, Value};
-pub use view::{ImageView, SignalView, TextView};
+pub use view::{ImageView, SignalScale, SignalView, SpikeRule, TextView};
