@@ -1,0 +1,44 @@
+//! The textbook estimates that several `sain` crates share: weighted summaries, intervals,
+//! Kaplan-Meier curves, and penalised linear, logistic and Cox fits on dense matrices.
+//!
+//! Every `weights` argument holds one non-negative number per row, which counts like that many
+//! copies of the row; `None` gives each row 1. A penalty `λ` adds `λ‖β‖² / 2` to the summed loss
+//! and never applies to the intercept. Columns are taken as they are, so standardise them first.
+//!
+//! ```
+//! use sain_stats::{Logistic, ndarray::array};
+//!
+//! let doses = array![[0.0], [1.0], [2.0], [3.0]];
+//! let fit = Logistic::new().penalty(1.0).fit(doses.view(), &[0, 0, 1, 1], 2, None)?;
+//! assert!((fit.probabilities(&[1.5])[1] - 0.5).abs() < 1e-9);
+//! # Ok::<(), sain_core::Error>(())
+//! ```
+
+mod axes;
+mod check;
+mod cox;
+mod distribution;
+mod linalg;
+mod linear;
+mod link;
+mod logistic;
+mod newton;
+mod ridge;
+mod summary;
+mod survival;
+
+pub use check::check_level;
+pub use cox::{Cox, CoxFit};
+pub use distribution::{
+    TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson,
+};
+pub use linalg::{Cholesky, Eigen, dot, gram};
+pub use linear::Linear;
+pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
+pub use logistic::{Logistic, LogisticFit};
+pub use ndarray;
+pub use ridge::{Ridge, RidgeFit};
+pub use summary::{
+    Moments, effective_size, mean, pearson, quantile, quantile_of_sorted, ranks, rising_order, variance,
+};
+pub use survival::{BaselineHazard, RiskStep, kaplan_meier, risk_table};
