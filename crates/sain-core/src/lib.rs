@@ -39,7 +39,7 @@ pub use ndarray;
 pub use outcome::{Observed, Outcome, Target, Task};
 pub use prediction::{Explanation, Flag, Neighbour, Prediction, ScoreScale, Share};
 pub use record::{Record, RecordId};
-pub use schema::{Field, Kind, Role, Scale, Schema};
+pub use schema::{Field, Kind, Role, Scale, Schema, Span};
 pub use table::Table;
 pub use value::{Missing, Value};
 pub use view::{ImageView, SignalScale, SignalView, SpikeRule, TextView};

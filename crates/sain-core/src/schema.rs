@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -128,6 +129,15 @@ pub enum Role {
     Outcome,
 }
 
+/// The columns of a file that together gave one signal, image or vector, by which queries are read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span {
+    /// The columns' names, in order.
+    pub columns: Arc<[String]>,
+    /// The pixels in a row, if they are an image.
+    pub width: Option<usize>,
+}
+
 /// A column's name, kind and use.
 ///
 /// ```
@@ -150,12 +160,23 @@ pub struct Field {
     pub scale: Option<Scale>,
     /// Whether a numeric or ordinal criterion takes the lattice distance, not the absolute difference.
     pub lattice: bool,
+    /// The file's columns that it was gathered from, if it is named by their prefix.
+    #[serde(default)]
+    pub span: Option<Span>,
 }
 
 impl Field {
     /// A criterion of weight 1.
     pub fn new(name: impl Into<String>, kind: Kind) -> Self {
-        Self { name: name.into(), kind, role: Role::Criterion, weight: 1.0, scale: None, lattice: false }
+        Self {
+            name: name.into(),
+            kind,
+            role: Role::Criterion,
+            weight: 1.0,
+            scale: None,
+            lattice: false,
+            span: None,
+        }
     }
 
     /// Sets what the column is used for.

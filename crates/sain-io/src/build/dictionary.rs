@@ -1,0 +1,85 @@
+use std::collections::HashMap;
+
+use sain_core::{Labels, Result};
+
+use crate::Limits;
+use crate::format::{Format, unpadded};
+use crate::limits::within;
+
+/// Codes each spelling as it comes, so that trimming and parsing happen once per spelling.
+#[derive(Default)]
+pub(super) struct Dictionary {
+    known: HashMap<Box<str>, u32, foldhash::fast::RandomState>,
+    codes: Vec<u32>,
+}
+
+impl Dictionary {
+    #[inline]
+    pub(super) fn push(&mut self, cell: &str, limits: &Limits) -> Result<()> {
+        let code = match self.known.get(cell) {
+            Some(&code) => code,
+            None => {
+                let code = self.known.len() as u32;
+                within(self.known.len() + 1, limits.categories, "different values in a column")?;
+                self.known.insert(cell.into(), code);
+                code
+            }
+        };
+        self.codes.push(code);
+        Ok(())
+    }
+
+    pub(super) fn finish(self, format: &Format) -> Words {
+        let mut spellings = vec![None; self.known.len()];
+        for (spelling, code) in self.known {
+            spellings[code as usize] = Some(spelling);
+        }
+        let mut levels = Vec::new();
+        let mut level_of = |spelling: Box<str>| match unpadded(&spelling) {
+            cell if format.is_missing(cell) => Labels::MISSING,
+            cell => {
+                levels.push(if cell.len() == spelling.len() { spelling.into() } else { cell.to_owned() });
+                levels.len() as u32 - 1
+            }
+        };
+        let renumbered: Vec<u32> = spellings.into_iter().flatten().map(&mut level_of).collect();
+        let mut codes = self.codes;
+        if levels.len() < renumbered.len() {
+            codes.iter_mut().for_each(|code| *code = renumbered[*code as usize]);
+        }
+        Words { levels, codes }
+    }
+}
+
+/// A column of text: its spellings in order of first use, and a code per row.
+pub(super) struct Words {
+    pub levels: Vec<String>,
+    pub codes: Vec<u32>,
+}
+
+impl Words {
+    pub(super) fn first_row(&self, level: usize) -> usize {
+        self.codes.iter().position(|&code| code as usize == level).unwrap_or_default()
+    }
+
+    pub(super) fn counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.levels.len()];
+        self.codes
+            .iter()
+            .filter(|&&code| code != Labels::MISSING)
+            .for_each(|&code| counts[code as usize] += 1);
+        counts
+    }
+
+    /// Converts each spelling once and gives every row its value. An error names the first row at fault.
+    pub(super) fn convert<T: Clone>(
+        &self,
+        missing: T,
+        mut convert: impl FnMut(&str) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let placed =
+            |(level, cell): (usize, &String)| convert(cell).map_err(|e| e.in_row(self.first_row(level)));
+        let values: Vec<T> = self.levels.iter().enumerate().map(placed).collect::<Result<_>>()?;
+        Ok(self.codes.iter().map(|&code| values.get(code as usize).unwrap_or(&missing).clone()).collect())
+    }
+}

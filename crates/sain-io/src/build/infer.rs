@@ -1,0 +1,130 @@
+//! The kind of a column that nobody declared.
+
+use std::collections::HashSet;
+
+use sain_core::{Error, Kind, Result, label_key, truth_of};
+
+use super::dates::is_date;
+use super::dictionary::Words;
+use super::numbers::is_number;
+use super::sink::not_a_number;
+use crate::format::quoted;
+
+/// More values than this, each a number with a unit, are measurements and not categories.
+const MOST_CATEGORIES_WITH_UNITS: usize = 10;
+/// Values of this many words on average are sentences.
+const WORDS_OF_FREE_TEXT: usize = 8;
+
+/// Whether a name is like `id`, `patient_nbr`, `RecordID` or `subject`.
+pub(super) fn is_named_like_an_id(name: &str) -> bool {
+    const ALONE: [&str; 11] = [
+        "patient",
+        "subject",
+        "participant",
+        "record",
+        "case",
+        "sample",
+        "encounter",
+        "index",
+        "row",
+        "rownames",
+        "pid",
+    ];
+    const LAST: [&str; 11] =
+        ["id", "ids", "identifier", "nbr", "key", "mrn", "ssn", "uuid", "guid", "accession", "name"];
+    const AFTER_A_WORD: [&str; 3] = ["no", "nr", "number"];
+    const OWNERS: [&str; 5] = ["pat", "pt", "subj", "usubj", "study"];
+    let mut spaced = String::new();
+    for (previous, letter) in [' '].into_iter().chain(name.chars()).zip(name.chars()) {
+        if previous.is_lowercase() && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    let is_run_together = |word: &str| {
+        let owner = ["id", "no", "num", "number", "code"].iter().find_map(|ending| word.strip_suffix(ending));
+        owner.is_some_and(|owner| ALONE.contains(&owner) || OWNERS.contains(&owner))
+    };
+    match spaced.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => false,
+        [word] => ALONE.contains(&word) || LAST.contains(&word) || is_run_together(word),
+        [first, .., last] => {
+            first == "id"
+                || LAST.contains(&last)
+                || AFTER_A_WORD.contains(&last)
+                || is_run_together(&[first, last].concat())
+        }
+    }
+}
+
+/// Whether most values are distinct, and none is a measurement with a fraction.
+pub(super) fn holds_ids(words: &Words) -> bool {
+    let present: usize = words.counts().iter().sum();
+    let has_fraction = |level: &String| level.parse::<f64>().is_ok_and(|number| number.fract() != 0.0);
+    present > 1 && words.levels.len() * 2 > present && !words.levels.iter().any(has_fraction)
+}
+
+/// Numbers, dates, yes and no, or categories. A column that is mostly numbers must be wholly so.
+pub(super) fn kind_of(words: &Words) -> Result<Kind> {
+    let (levels, counts) = (&words.levels, words.counts());
+    let is_mostly = |fits: &[bool]| {
+        let cells: usize = counts.iter().zip(fits).map(|(count, &fits)| count * usize::from(fits)).sum();
+        cells * 2 >= counts.iter().sum() || fits.iter().filter(|&&fits| fits).count() * 2 > fits.len()
+    };
+    let numbers: Vec<bool> = levels.iter().map(|level| is_number(level)).collect();
+    let Some(stray) = numbers.iter().position(|is_number| !is_number) else { return Ok(Kind::Numeric) };
+    if let Some(truths) = levels.iter().map(|level| truth_of(level)).collect::<Option<HashSet<bool>>>() {
+        // A column of nothing but "no" may have other categories elsewhere.
+        return Ok(if truths.len() == 2 { Kind::Boolean } else { Kind::Nominal });
+    }
+    if is_mostly(&numbers) {
+        return Err(not_a_number(&levels[stray]).in_row(words.first_row(stray)));
+    }
+    if is_mostly(&levels.iter().map(|level| is_date(level)).collect::<Vec<_>>()) {
+        return Ok(Kind::Date);
+    }
+    if levels.len() > MOST_CATEGORIES_WITH_UNITS
+        && is_mostly(&levels.iter().map(|l| has_unit(l)).collect::<Vec<_>>())
+    {
+        let problem =
+            format!("{} is a number with a unit or sign, like most of its column", quoted(&levels[stray]));
+        let remedy = "keep the numbers alone, or declare the column categorical (--categorical)";
+        return Err(Error::data(problem, remedy).in_row(words.first_row(stray)));
+    }
+    Ok(Kind::Nominal)
+}
+
+/// Whether a cell is like `12%`, `$5`, `<0.1`, `(3.5)` or `80 kg`.
+fn has_unit(cell: &str) -> bool {
+    let bare = cell.trim_start_matches(['<', '>', '=', '≤', '≥', '~', '$', '€', '£', '(', '\'', '"', ' ']);
+    let number = bare.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let unit = &bare[number.len()..];
+    is_number(number) && unit.len() <= 8 && (unit.len() != 1 || !unit.starts_with(char::is_alphabetic))
+}
+
+/// What the user may not expect of a column that was inferred to hold categories.
+pub(super) fn doubt(name: &str, words: &Words) -> Option<String> {
+    let levels = &words.levels;
+    if levels.iter().map(|level| level.split(' ').count()).sum::<usize>()
+        >= WORDS_OF_FREE_TEXT * levels.len().max(1)
+    {
+        return Some(format!(
+            "column {name:?} is read as categories; if it is free text, declare it (--text)"
+        ));
+    }
+    if let Some(number) = levels.iter().find(|level| is_number(level)) {
+        return Some(format!(
+            "column {name:?} is read as categories, though it holds numbers such as {number}"
+        ));
+    }
+    let mut seen = std::collections::HashMap::new();
+    levels.iter().take(1000).find_map(|level| {
+        let twin =
+            seen.insert(level.to_lowercase(), level).filter(|twin| label_key(twin) != label_key(level))?;
+        Some(format!(
+            "column {name:?} has both {} and {}, which are two categories",
+            quoted(twin),
+            quoted(level)
+        ))
+    })
+}

@@ -1,0 +1,204 @@
+//! Collects the cells of any format into typed columns.
+
+mod dates;
+mod dictionary;
+mod finish;
+mod infer;
+mod names;
+mod numbers;
+mod plan;
+mod rich;
+mod sink;
+
+pub(crate) use dates::written_date;
+pub(crate) use numbers::is_number;
+use plan::Planned;
+use sain_core::{Error, Result};
+use sink::Sink;
+
+use crate::Reader;
+use crate::format::{quoted, unpadded};
+use crate::limits::within;
+
+/// A table under construction.
+pub(crate) struct Builder<'a> {
+    reader: &'a Reader,
+    names: Vec<String>,
+    /// One for each column of the file.
+    sinks: Vec<Sink>,
+    planned: Vec<Planned>,
+    /// The cells a row must have. Unnamed columns at the end need none.
+    least_cells: usize,
+    most_rows: usize,
+    rows: usize,
+    /// Each row that does not follow on the line after its predecessor, and its line.
+    line_jumps: Vec<(usize, u64)>,
+    last_line: u64,
+    blank_rows: usize,
+    /// Empty lines since the last row.
+    gap: usize,
+    /// Lines of one cell, set apart from the table: a footnote, unless more data follows.
+    footer: Option<u64>,
+    /// Whether `1.234` may be a thousand and more, as it often is where semicolons part the cells.
+    doubts_points: bool,
+    notes: Vec<String>,
+}
+
+impl<'a> Builder<'a> {
+    pub(crate) fn new(reader: &'a Reader, names: Vec<String>, mut notes: Vec<String>) -> Result<Self> {
+        within(names.len(), reader.limits.columns, "columns")?;
+        let planned = plan::plan(reader, &names, &mut notes)?;
+        let mut sinks: Vec<Sink> = names.iter().map(|_| Sink::Skip).collect();
+        for column in &planned {
+            column.sources.iter().for_each(|&source| sinks[source] = column.sink(reader.format()));
+        }
+        let read = sinks.iter().filter(|sink| !matches!(sink, Sink::Skip)).count();
+        Ok(Self {
+            reader,
+            least_cells: names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1),
+            most_rows: reader.limits.rows.min(reader.limits.cells / read.max(1)).min(u32::MAX as usize),
+            names,
+            sinks,
+            planned,
+            rows: 0,
+            line_jumps: Vec::new(),
+            last_line: 0,
+            blank_rows: 0,
+            gap: 0,
+            footer: None,
+            doubts_points: false,
+            notes,
+        })
+    }
+
+    pub(crate) fn doubt_points(&mut self) {
+        self.doubts_points = true;
+    }
+
+    pub(crate) fn note(&mut self, note: Option<String>) {
+        self.notes.extend(note);
+    }
+
+    /// Adds a line that holds no quotes. Splitting and parsing in one pass is what makes reading fast.
+    pub(crate) fn push_line(&mut self, line: u64, text: &str, delimiter: u8) -> Result<()> {
+        let bytes = text.as_bytes();
+        let may_be_blank = bytes.iter().all(|&byte| byte == delimiter || !byte.is_ascii_graphic());
+        if may_be_blank || self.gap > 0 || bytes.len() > self.reader.limits.cell_bytes {
+            let cells = text.split(char::from(delimiter)).take(self.reader.limits.columns.saturating_add(1));
+            return self.push_cells(line, &cells.collect::<Vec<_>>());
+        }
+        self.start_row(line)?;
+        let (mut start, mut count) = (0, 0);
+        for sink in &mut self.sinks {
+            let Some(rest) = bytes.get(start..) else { break };
+            let length = match sink.push_plain(rest, delimiter) {
+                Some(length) => length,
+                None => {
+                    let length = rest.iter().position(|&byte| byte == delimiter).unwrap_or(rest.len());
+                    if let Err(error) = sink.push(&text[start..start + length], self.reader) {
+                        // A cell in the wrong column is better explained by the row's width.
+                        self.check_width(line, &text.split(char::from(delimiter)).collect::<Vec<_>>())?;
+                        return Err(self.placed(error, line, count));
+                    }
+                    length
+                }
+            };
+            (start, count) = (start + length + 1, count + 1);
+        }
+        if count < self.sinks.len() || start < bytes.len() {
+            self.check_width(line, &text.split(char::from(delimiter)).collect::<Vec<_>>())?;
+            (count..self.sinks.len()).try_for_each(|column| self.push(column, ""))?;
+        }
+        Ok(())
+    }
+
+    /// Adds a row of text, where a row of no cells is an empty line.
+    pub(crate) fn push_cells(&mut self, line: u64, cells: &[impl AsRef<str>]) -> Result<()> {
+        if self.accepts(line, cells)? {
+            self.start_row(line)?;
+            for column in 0..self.sinks.len() {
+                self.push(column, cells.get(column).map_or("", AsRef::as_ref))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a row is data, not a blank row or a footnote.
+    pub(crate) fn accepts(&mut self, line: u64, cells: &[impl AsRef<str>]) -> Result<bool> {
+        let is_empty = |cell: &_| unpadded(AsRef::as_ref(cell)).is_empty();
+        let is_one_column = self.sinks.len() == 1;
+        if cells.iter().all(is_empty) {
+            // Every query gets an answer, and a lone column's `""` is a missing value.
+            let is_row =
+                cells.len() >= self.least_cells.max(1) && (self.reader.reads_queries() || is_one_column);
+            if !is_row {
+                self.blank_rows += usize::from(!cells.is_empty());
+                self.gap += 1;
+                return Ok(false);
+            }
+        } else if self.gap > 0 && self.least_cells > 2 && cells[1..].iter().all(is_empty) {
+            let first = unpadded(cells[0].as_ref());
+            if first.contains(' ') && !is_number(first) {
+                self.footer.get_or_insert(line);
+                return Ok(false);
+            }
+        }
+        if let Some(line) = self.footer {
+            let error = Error::data("a line of text stands among the rows", "keep one table in a file");
+            return Err(error.in_line(line));
+        }
+        self.check_width(line, cells)?;
+        let gap = std::mem::take(&mut self.gap) as u64;
+        if is_one_column && self.reader.reads_queries() {
+            for line in line.saturating_sub(gap)..line {
+                self.start_row(line)?;
+                self.push(0, "")?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn check_width(&self, line: u64, cells: &[impl AsRef<str>]) -> Result<()> {
+        let surplus =
+            cells.iter().skip(self.least_cells).map(|cell| unpadded(cell.as_ref())).find(|c| !c.is_empty());
+        let counts = || format!("the row has {} cells for {} columns", cells.len(), self.least_cells);
+        let error = match surplus {
+            Some(cell) => Error::data(
+                format!("{}, and {} is left over", counts(), quoted(cell)),
+                "name every column, and put quotes round a cell that holds the delimiter",
+            ),
+            None if cells.len() < self.least_cells => {
+                Error::data(counts(), "give every column a cell, empty where it is not known")
+            }
+            None => return Ok(()),
+        };
+        Err(error.in_line(line))
+    }
+
+    /// Opens a row, whose cells follow. Line 0 is that of a format without lines.
+    pub(crate) fn start_row(&mut self, line: u64) -> Result<()> {
+        if self.rows == self.most_rows {
+            let limits = &self.reader.limits;
+            let error = within(self.rows + 1, limits.rows, "rows").err();
+            return Err(error.unwrap_or(Error::limit(limits.cells as u64, "cells")));
+        }
+        if line > 0 && (self.rows == 0 || line != self.last_line + 1) {
+            self.line_jumps.push((self.rows, line));
+        }
+        self.last_line = line;
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Adds a cell of text to the open row.
+    pub(crate) fn push(&mut self, column: usize, cell: &str) -> Result<()> {
+        within(cell.len(), self.reader.limits.cell_bytes, "bytes in a cell")
+            .and_then(|()| self.sinks[column].push(cell, self.reader))
+            .map_err(|error| self.placed(error, self.last_line, column))
+    }
+
+    fn placed(&self, error: Error, line: u64, column: usize) -> Error {
+        let error = error.in_row(self.rows - 1).in_column(&self.names[column]);
+        if line > 0 { error.in_line(line) } else { error }
+    }
+}

@@ -1,0 +1,68 @@
+use serde::{Deserialize, Serialize};
+
+/// The spellings of a missing cell. `None`, `no` and `Na` (sodium) are categories.
+const MISSING: [&str; 15] =
+    ["", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "#N/A", "<NA>", "\\N"];
+
+/// The mark between a number's whole part and its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
+
+/// How a date such as `01/02/2024` is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    /// 1 February.
+    DayFirst,
+    /// 2 January.
+    MonthFirst,
+}
+
+/// How a file is written. What is left open is inferred.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Format {
+    pub header: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    pub skip_rows: Option<usize>,
+    pub delimiter: Option<char>,
+    pub encoding: Option<String>,
+    pub decimal: Option<Decimal>,
+    pub dates: Option<DateOrder>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    pub sheet: Option<String>,
+}
+
+impl Format {
+    /// Whether a cell, without its padding, is missing.
+    pub(crate) fn is_missing(&self, cell: &str) -> bool {
+        MISSING.contains(&cell) || self.missing.iter().any(|token| token == cell)
+    }
+}
+
+/// A cell without padding, a stray byte-order mark, or the apostrophe that keeps it from being a formula.
+pub(crate) fn unpadded(cell: &str) -> &str {
+    let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
+    cell.strip_prefix('\'').filter(|rest| opens_formula(rest)).unwrap_or(cell)
+}
+
+/// Whether a spreadsheet could take the text for a formula.
+pub(crate) fn opens_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+}
+
+/// A cell as an error or note quotes it.
+pub(crate) fn quoted(cell: &str) -> String {
+    match cell.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &cell[..end]),
+        None => format!("{cell:?}"),
+    }
+}

@@ -1,0 +1,48 @@
+//! Files become a [`Table`]: [`read_table`] infers everything, and a [`Reader`] takes declarations.
+//!
+//! ```
+//! use sain_io::Reader;
+//!
+//! let table = Reader::new().categorical(["cp"]).read_bytes("age;cp;chol\n63;1;6,03\n41;4;?\n")?;
+//! assert_eq!(table.column("chol")?.get(0).as_number(), Some(6.03));
+//!
+//! let queries = Reader::new().queries(&table.schema()).read_bytes("chol,name,cp,age\n5.2,Ann,4.0,58\n")?;
+//! assert_eq!(queries.schema(), table.schema());
+//! # Ok::<(), sain_core::Error>(())
+//! ```
+//!
+//! Delimited text is always built. Each other format is a feature: `gzip`, `jsonl`, `clinvar` and
+//! `wav` by default, and `image`, `xlsx`, `arrow` and `parquet` on request.
+
+mod build;
+mod format;
+mod limits;
+mod media;
+mod reader;
+mod schema_file;
+mod source;
+mod summary;
+mod text;
+mod write;
+
+use std::path::Path;
+
+pub use format::{DateOrder, Decimal};
+pub use limits::Limits;
+pub use reader::Reader;
+use sain_core::{Result, Table};
+pub use schema_file::SchemaFile;
+pub use summary::{ColumnSummary, Summary};
+pub use write::{CsvWriter, write_csv};
+
+/// Reads a table file of any supported format, inferring each column's kind. `-` is standard input.
+///
+/// ```
+/// # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/cleveland.csv");
+/// let table = sain_io::read_table(path)?;
+/// assert_eq!((table.len(), table.column("ca")?.missing_count()), (303, 4));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+pub fn read_table(path: impl AsRef<Path>) -> Result<Table> {
+    Reader::new().read(path)
+}

@@ -1,0 +1,238 @@
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use sain_core::{Field, Kind, Result, Role, Schema, Table, Target};
+
+use crate::format::Format;
+use crate::schema_file::Declaration;
+use crate::source::{self, Stream};
+use crate::text::{self, Lines};
+use crate::{DateOrder, Decimal, Limits, SchemaFile};
+
+/// Reads tables. What is not declared is inferred, and of two declarations the later holds.
+///
+/// ```
+/// use sain_core::{Kind, Target};
+/// use sain_io::Reader;
+///
+/// let table = Reader::new()
+///     .categorical(["cp"])
+///     .series("t")
+///     .target(&Target::classes("type"))
+///     .read_bytes("cp,t0,t1,t2,type\n1,0.1,0.4,0.2,a\n4,0.3,0.1,,b\n")?;
+/// assert!(matches!(table.column("t")?.kind(), Kind::Signal(_)));
+/// assert_eq!(table.criteria().columns().len(), 2);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Reader {
+    pub(crate) declared: SchemaFile,
+    pub(crate) expected: Option<(Schema, Purpose)>,
+    pub(crate) limits: Limits,
+    pub(crate) folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Purpose {
+    Queries,
+    Records,
+}
+
+impl Reader {
+    /// A reader that infers everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Starts from all that a schema file declares. Later settings override it.
+    pub fn from_schema_file(declared: SchemaFile) -> Self {
+        Self { declared, ..Self::default() }
+    }
+
+    /// Says whether the first row names the columns. Without a header they are `c1`, `c2` and so on.
+    pub fn header(mut self, has_header: bool) -> Self {
+        self.declared.format.header = Some(has_header);
+        self
+    }
+
+    /// Names every column of the file, in order.
+    pub fn names<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.declared.format.names = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Skips exactly this many lines above the table.
+    pub fn skip_rows(mut self, count: usize) -> Self {
+        self.declared.format.skip_rows = Some(count);
+        self
+    }
+
+    /// Sets the delimiter. A space stands for any run of spaces.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.declared.format.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Names the text's encoding, such as `windows-1250`.
+    pub fn encoding(mut self, name: impl Into<String>) -> Self {
+        self.declared.format.encoding = Some(name.into());
+        self
+    }
+
+    /// Sets the decimal mark.
+    pub fn decimal(mut self, mark: Decimal) -> Self {
+        self.declared.format.decimal = Some(mark);
+        self
+    }
+
+    /// Says whether the day or the month comes first in a date such as `01/02/2024`.
+    pub fn dates(mut self, order: DateOrder) -> Self {
+        self.declared.format.dates = Some(order);
+        self
+    }
+
+    /// Adds spellings of a missing cell, such as `-` or `-999`.
+    pub fn missing<S: Into<String>>(mut self, spellings: impl IntoIterator<Item = S>) -> Self {
+        self.declared.format.missing.extend(spellings.into_iter().map(Into::into));
+        self
+    }
+
+    /// Names the sheet of a workbook.
+    pub fn sheet(mut self, name: impl Into<String>) -> Self {
+        self.declared.format.sheet = Some(name.into());
+        self
+    }
+
+    /// Sets how much input is accepted.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Sets the folder that paths in cells start from. The default is the table's own;
+    /// a table that is read from bytes has none, and so opens no file.
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Makes columns nominal, with their labels as written.
+    pub fn categorical<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        names.into_iter().fold(self, |reader, name| reader.kind(name, Kind::Nominal))
+    }
+
+    /// Makes a column free text.
+    pub fn text(self, name: impl Into<String>) -> Self {
+        self.kind(name, Kind::Text(Default::default()))
+    }
+
+    /// Declares a column's kind. The cells of a signal or image column are paths or lists of numbers.
+    pub fn kind(self, name: impl Into<String>, kind: Kind) -> Self {
+        self.with(name, Declaration { kind: Some(kind), ..Declaration::default() })
+    }
+
+    /// Declares a column's kind, role, weight and scale.
+    pub fn declare(self, field: &Field) -> Self {
+        self.with(&field.name, Declaration::of(field))
+    }
+
+    /// Leaves columns out of the table. Their cells are never parsed.
+    pub fn ignore<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        names.into_iter().fold(self, |reader, name| reader.role(name, Role::Ignored))
+    }
+
+    /// Makes a column the user's own record key.
+    pub fn key(self, name: impl Into<String>) -> Self {
+        self.role(name, Role::Key)
+    }
+
+    /// Makes a column the group, whose rows stay in one fold.
+    pub fn group(self, name: impl Into<String>) -> Self {
+        self.role(name, Role::Group)
+    }
+
+    /// Declares what a column is used for.
+    pub fn role(self, name: impl Into<String>, role: Role) -> Self {
+        self.with(name, Declaration { role: Some(role), ..Declaration::default() })
+    }
+
+    /// Declares the outcome. Its columns are no criteria, whatever else is declared, and classes keep their spelling.
+    pub fn target(mut self, target: &Target) -> Self {
+        self.declared.target = Some(target.clone());
+        self
+    }
+
+    /// Gathers the undeclared columns whose names start with `prefix` into one signal of that name.
+    /// Empty cells at the end of a row make its signal shorter.
+    pub fn series(self, prefix: impl Into<String>) -> Self {
+        self.gather(prefix, Kind::Signal(Default::default()))
+    }
+
+    /// Gathers the undeclared columns whose names start with `prefix` into one grey image, row by row.
+    pub fn image(self, prefix: impl Into<String>, width: usize, height: usize) -> Self {
+        let (kind, size) = (Some(Kind::Image(Default::default())), Some((width, height)));
+        self.with(prefix, Declaration { kind, size, is_prefix: true, ..Declaration::default() })
+    }
+
+    /// Gathers the undeclared columns whose names start with `prefix` into one signal, embedding,
+    /// distribution, bit string or colour.
+    pub fn gather(self, prefix: impl Into<String>, kind: Kind) -> Self {
+        self.with(prefix, Declaration { kind: Some(kind), is_prefix: true, ..Declaration::default() })
+    }
+
+    /// Reads queries for a repository or model: the criteria of `schema` with its kinds, and its key
+    /// if the file has it. Other columns are never parsed, and declarations of columns do not apply.
+    /// A row of empty cells is a query.
+    pub fn queries(self, schema: &Schema) -> Self {
+        Self { expected: Some((schema.clone(), Purpose::Queries)), ..self }
+    }
+
+    /// Reads records to add to a repository: like [`Self::queries`], but every column of `schema` is
+    /// required, and blank rows are skipped.
+    pub fn records(self, schema: &Schema) -> Self {
+        Self { expected: Some((schema.clone(), Purpose::Records)), ..self }
+    }
+
+    /// The outcome that [`Self::target`] or the schema file declared.
+    pub fn declared_target(&self) -> Option<&Target> {
+        self.declared.target()
+    }
+
+    /// A schema file that reads `table`'s source as this reader did, with every inferred kind spelled out.
+    pub fn describe(&self, table: &Table) -> SchemaFile {
+        self.declared.completed(table)
+    }
+
+    /// Reads a file, or standard input for `-`. Its content tells its format.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
+        let path = path.as_ref();
+        let folder = self.folder.as_deref().or(path.parent()).unwrap_or(Path::new(""));
+        source::with_file(path, |stream| self.clone().folder(folder).read_stream(stream))
+    }
+
+    /// Reads a stream of any supported format.
+    pub fn read_from(&self, stream: impl Read) -> Result<Table> {
+        self.read_stream(Box::new(stream))
+    }
+
+    /// Reads a file's content from memory.
+    pub fn read_bytes(&self, bytes: impl AsRef<[u8]>) -> Result<Table> {
+        self.read_from(bytes.as_ref())
+    }
+
+    fn read_stream(&self, stream: Stream) -> Result<Table> {
+        let stream = source::unpacked(stream, &self.limits)?;
+        text::read(self, Lines::new(stream, self)?)
+    }
+
+    fn with(mut self, name: impl Into<String>, declaration: Declaration) -> Self {
+        self.declared.columns.push((name.into(), declaration));
+        self
+    }
+
+    pub(crate) fn format(&self) -> &Format {
+        &self.declared.format
+    }
+
+    pub(crate) fn reads_queries(&self) -> bool {
+        matches!(self.expected, Some((_, Purpose::Queries)))
+    }
+}
