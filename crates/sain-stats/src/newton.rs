@@ -42,6 +42,7 @@ impl Newton {
         let mut below_ones = design.slice_mut(s![1.., ..]);
         let bands = below_ones.axis_chunks_iter_mut(Axis(1), 64);
         bands.zip(coordinates.axis_chunks_iter(Axis(0), 64)).for_each(|(mut to, from)| to.assign(&from.t()));
+        check_finite("columns", [&inner(&design, &design)])?;
         Ok(Self { axes, design })
     }
 

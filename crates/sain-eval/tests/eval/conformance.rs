@@ -1,0 +1,90 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table, Task};
+use sain_eval::conformance::{Check, Suite};
+use serde::{Deserialize, Serialize};
+
+use crate::support::{Line, LineModel};
+
+#[test]
+fn a_sound_learner_passes() {
+    Suite::new().assert(&Line(1.0));
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Fault {
+    Drifts,
+    DropsWeights,
+    PanicsOnOneRow,
+    SeesItself,
+    ClaimsNoSurvival,
+    SortsQueries,
+    ForgetsOnSaving,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FaultyModel {
+    inner: LineModel,
+    fault: Fault,
+    #[serde(skip)]
+    is_fresh: bool,
+}
+
+impl Learner for Fault {
+    type Model = FaultyModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<FaultyModel> {
+        static FITS: AtomicUsize = AtomicUsize::new(0);
+        let inner = match self {
+            Self::Drifts => Line(1.0 + FITS.fetch_add(1, Ordering::Relaxed) as f64 * 1e-9).fit(cohort),
+            Self::DropsWeights => Line(1.0).fit(&Cohort::new(cohort.table(), cohort.outcome().clone())?),
+            Self::PanicsOnOneRow if cohort.len() == 1 => std::panic::resume_unwind(Box::new(())),
+            _ => Line(1.0).fit(cohort),
+        }?;
+        Ok(FaultyModel { inner, fault: *self, is_fresh: true })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        (*self, task) != (Self::ClaimsNoSurvival, Task::Survival)
+    }
+
+    fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
+        (*self == Self::SeesItself).then(|| self.fit(cohort)?.predict(cohort.table()))
+    }
+}
+
+impl Model for FaultyModel {
+    fn schema(&self) -> &Schema {
+        self.inner.schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        let mut answers = self.inner.predict(queries)?;
+        match self.fault {
+            Fault::SortsQueries => answers.sort_by_key(Prediction::to_string),
+            Fault::ForgetsOnSaving if !self.is_fresh => answers.fill(Prediction::blank()),
+            _ => {}
+        }
+        Ok(answers)
+    }
+}
+
+#[test]
+fn each_fault_fails_its_check_unless_exempt_with_a_reason() {
+    for (fault, check) in [
+        (Fault::Drifts, Check::Refit),
+        (Fault::Drifts, Check::Threads),
+        (Fault::DropsWeights, Check::RowWeights),
+        (Fault::PanicsOnOneRow, Check::OneRow),
+        (Fault::SeesItself, Check::LeaveOneOut),
+        (Fault::ClaimsNoSurvival, Check::UnsupportedTask),
+        (Fault::SortsQueries, Check::QueryOrder),
+        (Fault::SortsQueries, Check::Batch),
+        (Fault::SortsQueries, Check::LearnsSignal),
+        (Fault::ForgetsOnSaving, Check::SaveLoad),
+    ] {
+        let fails = |suite: Suite| suite.failures(&fault).iter().any(|failure| failure.check == check);
+        assert!(fails(Suite::new().exempt(check, "")), "{fault:?} passes {check:?}");
+        assert!(!fails(Suite::new().exempt(check, "it is meant to fail")));
+    }
+}

@@ -1,0 +1,99 @@
+//! A small linear learner and made-up cohorts.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+use sain_core::ndarray::Array2;
+use sain_core::{
+    ClassEstimate, Cohort, Column, Error, Labels, Learner, Model, NumberEstimate, Outcome, Prediction,
+    Result, Schema, Table,
+};
+use sain_stats::{Cox, CoxFit, Linear, Logistic, LogisticFit, Moments, Ridge};
+use serde::{Deserialize, Serialize};
+
+/// Logistic, ridge or Cox regression with this penalty, on the standardised numeric columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Line(pub(crate) f64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LineModel {
+    schema: Schema,
+    scales: Vec<(f64, f64)>,
+    fit: Fit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Fit {
+    Classes(Vec<String>, LogisticFit),
+    Numbers(Linear),
+    Survival(CoxFit, f64),
+}
+
+fn matrix(table: &Table, scales: &[(f64, f64)]) -> Array2<f64> {
+    let columns: Vec<_> = table.columns().iter().filter_map(Column::numbers).collect();
+    Array2::from_shape_fn((table.len(), columns.len()), |(row, column)| {
+        let cell = (columns[column][row] - scales[column].0) / scales[column].1;
+        if cell.is_finite() { cell } else { 0.0 }
+    })
+}
+
+impl Learner for Line {
+    type Model = LineModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<LineModel> {
+        cohort.require(1)?;
+        let moments =
+            cohort.table().columns().iter().filter_map(Column::numbers).map(|x| Moments::of(&x, None));
+        let scales: Vec<_> = moments.map(|moments| (moments.mean(), moments.variance().sqrt())).collect();
+        let (x, weights) = (matrix(cohort.table(), &scales), cohort.weights());
+        let fit = match cohort.outcome() {
+            Outcome::Classes(labels) => {
+                let (classes, names) =
+                    (Vec::from_iter(labels.codes().iter().map(|&c| c as usize)), labels.levels());
+                let fit = Logistic::new().penalty(self.0).fit(x.view(), &classes, names.len(), weights)?;
+                Fit::Classes(names.to_vec(), fit)
+            }
+            Outcome::Numbers(numbers) => Fit::Numbers(Ridge::new(x.view(), weights)?.fit(numbers, self.0)?),
+            Outcome::Survival { events, .. } if !events.contains(&true) => {
+                return Err(Error::data("there is no event", "add records"));
+            }
+            Outcome::Survival { times, events } => Fit::Survival(
+                Cox::new().penalty(self.0).fit(x.view(), times, events, weights)?,
+                times.iter().copied().fold(0.0, f64::max),
+            ),
+        };
+        Ok(LineModel { schema: cohort.table().schema(), scales, fit })
+    }
+}
+
+impl Model for LineModel {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        let queries = queries.conform(&self.schema)?;
+        let x = matrix(&queries, &self.scales);
+        let answer = |row: usize| match (&self.fit, x.row(row).to_vec()) {
+            _ if queries.is_blank(row) => Prediction::blank(),
+            (Fit::Classes(names, fit), x) => ClassEstimate::new(names.clone(), fit.probabilities(&x)).into(),
+            (Fit::Numbers(line), x) => NumberEstimate { value: line.score(&x), interval: None }.into(),
+            (Fit::Survival(fit, horizon), x) => fit.baseline.curve(fit.line.score(&x), *horizon).into(),
+        };
+        Ok((0..queries.len()).map(answer).collect())
+    }
+}
+
+pub(crate) fn rng(seed: u64) -> ChaCha8Rng {
+    ChaCha8Rng::seed_from_u64(seed)
+}
+
+/// Columns `x0`, `x1`, ... of uniform numbers from -1 to 1.
+pub(crate) fn uniform(rows: usize, columns: usize, rng: &mut ChaCha8Rng) -> Table {
+    let column = |at| Column::numeric(format!("x{at}"), (0..rows).map(|_| rng.random_range(-1.0..1.0)));
+    Table::new((0..columns).map(column)).unwrap()
+}
+
+pub(crate) fn classes(table: &Table, is_yes: impl IntoIterator<Item = bool>) -> Cohort {
+    let labels = Labels::new(is_yes.into_iter().map(|yes| Some(if yes { "yes" } else { "no" })));
+    Cohort::new(table, Outcome::Classes(labels)).unwrap()
+}
