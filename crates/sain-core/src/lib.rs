@@ -13,10 +13,13 @@
 //! # Ok::<(), sain_core::Error>(())
 //! ```
 
+mod clean;
 mod cohort;
 mod column;
 mod error;
 mod estimate;
+mod identifier;
+mod join;
 mod labels;
 mod learner;
 mod media;
@@ -32,6 +35,7 @@ pub use cohort::Cohort;
 pub use column::{Cells, Column};
 pub use error::{Error, Place, Result};
 pub use estimate::{ClassEstimate, Estimate, Interval, NumberEstimate, SurvivalEstimate, SurvivalStep};
+pub use join::{Join, JoinReport, JoinSide, Joined};
 pub use labels::{Labels, label_key, truth_of};
 pub use learner::{DEFAULT_SEED, Learner, Model, Progress};
 pub use media::{Image, Signal};

@@ -14,21 +14,38 @@
 //! Delimited text is always built. Each other format is a feature: `gzip`, `jsonl`, `clinvar` and
 //! `wav` by default, and `image`, `xlsx`, `arrow` and `parquet` on request.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod build;
+#[cfg(feature = "clinvar")]
+mod clinvar;
+mod expression;
 mod format;
+#[cfg(feature = "jsonl")]
+mod json;
 mod limits;
 mod media;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod reader;
 mod schema_file;
 mod source;
 mod summary;
 mod text;
 mod write;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 use std::path::Path;
 
+#[cfg(feature = "arrow")]
+pub use arrow_array;
+#[cfg(feature = "clinvar")]
+pub use clinvar::VariationArchives;
+pub use expression::Expression;
 pub use format::{DateOrder, Decimal};
 pub use limits::Limits;
+pub use media::{read_image, read_signal};
 pub use reader::Reader;
 use sain_core::{Result, Table};
 pub use schema_file::SchemaFile;

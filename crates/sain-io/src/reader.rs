@@ -1,7 +1,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use sain_core::{Field, Kind, Result, Role, Schema, Table, Target};
+use sain_core::{Error, Field, Kind, Result, Role, Schema, Table, Target};
 
 use crate::format::Format;
 use crate::schema_file::Declaration;
@@ -30,6 +30,10 @@ pub struct Reader {
     pub(crate) expected: Option<(Schema, Purpose)>,
     pub(crate) limits: Limits,
     pub(crate) folder: Option<PathBuf>,
+    /// Whether the first column names the rows, and so may itself lack a name.
+    pub(crate) has_row_names: bool,
+    /// Whether the file is all numbers, so that only a row of words is a header.
+    pub(crate) is_grid: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -219,8 +223,57 @@ impl Reader {
     }
 
     fn read_stream(&self, stream: Stream) -> Result<Table> {
-        let stream = source::unpacked(stream, &self.limits)?;
-        text::read(self, Lines::new(stream, self)?)
+        let (start, stream) = source::peek(source::unpacked(stream, &self.limits)?)?;
+        match &start[..] {
+            #[cfg(feature = "xlsx")]
+            [b'P', b'K', 3, 4, ..] => crate::xlsx::read(self, source::whole(stream)?),
+            #[cfg(not(feature = "xlsx"))]
+            [b'P', b'K', 3, 4, ..] => Err(source::needs_feature("xlsx")),
+            #[cfg(feature = "parquet")]
+            [b'P', b'A', b'R', b'1', 0x15, ..] => crate::parquet::read(self, source::whole(stream)?),
+            #[cfg(not(feature = "parquet"))]
+            [b'P', b'A', b'R', b'1', 0x15, ..] => Err(source::needs_feature("parquet")),
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Error::data(
+                "this is an old or encrypted workbook",
+                "save it as xlsx without a password, or as CSV",
+            )),
+            _ => self.read_text(stream, start.trim_ascii_start()),
+        }
+    }
+
+    fn read_text(&self, stream: Stream, start: &[u8]) -> Result<Table> {
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+        if start.starts_with(b"<?xml") || start.starts_with(b"<ClinVar") {
+            #[cfg(feature = "clinvar")]
+            return crate::clinvar::read_xml(self, stream);
+            #[cfg(not(feature = "clinvar"))]
+            return Err(source::needs_feature("clinvar"));
+        }
+        let mut lines = Lines::new(stream, self)?;
+        lines.extend()?;
+        let start = lines.window().trim_start();
+        let inner = start.strip_prefix('[').unwrap_or(start).trim_start();
+        if inner.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
+            || start == "["
+        {
+            #[cfg(feature = "jsonl")]
+            return crate::json::read(self, lines);
+            #[cfg(not(feature = "jsonl"))]
+            return Err(source::needs_feature("jsonl"));
+        }
+        #[cfg(feature = "clinvar")]
+        if crate::clinvar::is_export(start) {
+            return crate::clinvar::read_export(self, lines);
+        }
+        text::read(self, lines)
+    }
+
+    /// This reader, with a format's own declarations beneath the user's.
+    #[cfg(any(feature = "arrow", feature = "clinvar"))]
+    pub(crate) fn assuming(&self, assumed: impl IntoIterator<Item = (String, Declaration)>) -> Self {
+        let mut reader = self.clone();
+        reader.declared.columns.splice(..0, assumed);
+        reader
     }
 
     fn with(mut self, name: impl Into<String>, declaration: Declaration) -> Self {

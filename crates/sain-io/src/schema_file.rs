@@ -50,6 +50,8 @@ pub(crate) struct Declaration {
     pub lattice: bool,
     pub is_prefix: bool,
     pub size: Option<(usize, usize)>,
+    /// Set by a format for a column that identifies records. Any later declaration lifts it.
+    pub is_identifier: bool,
 }
 
 impl Declaration {
@@ -62,6 +64,7 @@ impl Declaration {
             scale: field.scale,
             lattice: field.lattice,
             is_prefix: span.is_some(),
+            is_identifier: false,
             size: span.and_then(|span| Some((span.width?, span.columns.len().checked_div(span.width?)?))),
         }
     }
@@ -72,6 +75,7 @@ impl Declaration {
         self.weight = later.weight.or(self.weight);
         self.scale = later.scale.or(self.scale);
         self.lattice |= later.lattice;
+        self.is_identifier = later.is_identifier;
     }
 
     /// The field, numeric until its cells show otherwise.
@@ -293,6 +297,7 @@ impl ColumnEntry {
             lattice: self.lattice == Some(true),
             is_prefix,
             size: self.size,
+            is_identifier: false,
         };
         declaration.field(name).check().map(|()| declaration)
     }

@@ -43,6 +43,14 @@ pub(crate) fn peek(mut stream: Stream) -> Result<(Vec<u8>, Stream)> {
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
 }
 
+/// All of a stream, for a format that is not read from start to end.
+#[cfg(any(feature = "xlsx", feature = "parquet"))]
+pub(crate) fn whole(mut stream: Stream) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    stream.read_to_end(&mut bytes).map_err(unreadable)?;
+    Ok(bytes)
+}
+
 /// The stream's content, unpacked if it is gzipped.
 #[cfg_attr(not(feature = "gzip"), allow(unused_variables))]
 pub(crate) fn unpacked<'a>(stream: Stream<'a>, limits: &Limits) -> Result<Stream<'a>> {

@@ -52,6 +52,7 @@ impl Dictionary {
 }
 
 /// A column of text: its spellings in order of first use, and a code per row.
+#[derive(Clone)]
 pub(super) struct Words {
     pub levels: Vec<String>,
     pub codes: Vec<u32>,

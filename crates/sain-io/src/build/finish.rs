@@ -26,7 +26,7 @@ impl Builder<'_> {
             Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => numbers.mark(),
             _ => None,
         });
-        let marks: Vec<Decimal> = marks.collect();
+        let marks: Vec<Decimal> = marks.filter(|_| !self.is_typed).collect();
         let mark = marks.first().copied().filter(|first| marks.iter().all(|mark| mark == first));
         if marks.contains(&Decimal::Comma) && self.reader.format().decimal.is_none() {
             self.notes.push("commas in numbers are read as decimal marks".into());
@@ -67,14 +67,18 @@ impl Builder<'_> {
         if sources[0] == 0 {
             self.refuse_total(&words)?;
         }
-        if reading == Reading::PossibleId && infer::holds_ids(&words) {
-            let note = format!(
-                "column {:?} looks like an identifier and is left out; declare it to use it",
-                field.name
-            );
-            self.notes.push(note);
-            (field.kind, field.role) = (Kind::Nominal, Role::Ignored);
-        } else if reading != Reading::Declared {
+        if reading == Reading::PossibleId {
+            let id = Field::new(&field.name, Kind::Nominal).role(Role::Ignored);
+            let id = Column::new(id.clone(), self.cells(&id, words.clone(), mark)?)?;
+            if id.looks_like_id() {
+                let name = &field.name;
+                self.notes.push(format!(
+                    "column {name:?} looks like an identifier and is left out; declare it to use it"
+                ));
+                return Ok(id);
+            }
+        }
+        if !matches!(reading, Reading::Declared | Reading::Identifier) {
             field.kind = infer::kind_of(&words)?;
             if field.kind == Kind::Nominal && reading != Reading::Outcome {
                 self.notes.extend(infer::doubt(&field.name, &words));

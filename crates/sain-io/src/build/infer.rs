@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use sain_core::{Error, Kind, Result, label_key, truth_of};
 
+use serde::de::IgnoredAny;
+
 use super::dates::is_date;
 use super::dictionary::Words;
 use super::numbers::is_number;
@@ -14,55 +16,6 @@ use crate::format::quoted;
 const MOST_CATEGORIES_WITH_UNITS: usize = 10;
 /// Values of this many words on average are sentences.
 const WORDS_OF_FREE_TEXT: usize = 8;
-
-/// Whether a name is like `id`, `patient_nbr`, `RecordID` or `subject`.
-pub(super) fn is_named_like_an_id(name: &str) -> bool {
-    const ALONE: [&str; 11] = [
-        "patient",
-        "subject",
-        "participant",
-        "record",
-        "case",
-        "sample",
-        "encounter",
-        "index",
-        "row",
-        "rownames",
-        "pid",
-    ];
-    const LAST: [&str; 11] =
-        ["id", "ids", "identifier", "nbr", "key", "mrn", "ssn", "uuid", "guid", "accession", "name"];
-    const AFTER_A_WORD: [&str; 3] = ["no", "nr", "number"];
-    const OWNERS: [&str; 5] = ["pat", "pt", "subj", "usubj", "study"];
-    let mut spaced = String::new();
-    for (previous, letter) in [' '].into_iter().chain(name.chars()).zip(name.chars()) {
-        if previous.is_lowercase() && letter.is_uppercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
-    }
-    let is_run_together = |word: &str| {
-        let owner = ["id", "no", "num", "number", "code"].iter().find_map(|ending| word.strip_suffix(ending));
-        owner.is_some_and(|owner| ALONE.contains(&owner) || OWNERS.contains(&owner))
-    };
-    match spaced.split_whitespace().collect::<Vec<_>>()[..] {
-        [] => false,
-        [word] => ALONE.contains(&word) || LAST.contains(&word) || is_run_together(word),
-        [first, .., last] => {
-            first == "id"
-                || LAST.contains(&last)
-                || AFTER_A_WORD.contains(&last)
-                || is_run_together(&[first, last].concat())
-        }
-    }
-}
-
-/// Whether most values are distinct, and none is a measurement with a fraction.
-pub(super) fn holds_ids(words: &Words) -> bool {
-    let present: usize = words.counts().iter().sum();
-    let has_fraction = |level: &String| level.parse::<f64>().is_ok_and(|number| number.fract() != 0.0);
-    present > 1 && words.levels.len() * 2 > present && !words.levels.iter().any(has_fraction)
-}
 
 /// Numbers, dates, yes and no, or categories. A column that is mostly numbers must be wholly so.
 pub(super) fn kind_of(words: &Words) -> Result<Kind> {
@@ -91,6 +44,12 @@ pub(super) fn kind_of(words: &Words) -> Result<Kind> {
         let remedy = "keep the numbers alone, or declare the column categorical (--categorical)";
         return Err(Error::data(problem, remedy).in_row(words.first_row(stray)));
     }
+    let is_list =
+        |level: &String| level.starts_with(['[', '{']) && serde_json::from_str::<IgnoredAny>(level).is_ok();
+    if levels.iter().all(is_list) {
+        let remedy = "declare its kind in a schema file, such as signal, embedding or set, or ignore it";
+        return Err(Error::data("the column holds lists or objects", remedy));
+    }
     Ok(Kind::Nominal)
 }
 
@@ -99,7 +58,10 @@ fn has_unit(cell: &str) -> bool {
     let bare = cell.trim_start_matches(['<', '>', '=', '≤', '≥', '~', '$', '€', '£', '(', '\'', '"', ' ']);
     let number = bare.trim_end_matches(|c: char| !c.is_ascii_digit());
     let unit = &bare[number.len()..];
-    is_number(number) && unit.len() <= 8 && (unit.len() != 1 || !unit.starts_with(char::is_alphabetic))
+    is_number(number)
+        && unit.len() <= 8
+        && !unit.contains('_')
+        && (unit.len() != 1 || !unit.starts_with(char::is_alphabetic))
 }
 
 /// What the user may not expect of a column that was inferred to hold categories.

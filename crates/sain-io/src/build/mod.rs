@@ -9,6 +9,8 @@ mod numbers;
 mod plan;
 mod rich;
 mod sink;
+#[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
+mod typed;
 
 pub(crate) use dates::written_date;
 pub(crate) use numbers::is_number;
@@ -41,6 +43,8 @@ pub(crate) struct Builder<'a> {
     footer: Option<u64>,
     /// Whether `1.234` may be a thousand and more, as it often is where semicolons part the cells.
     doubts_points: bool,
+    /// Whether the format has numbers of its own, so that text in one column says nothing of another's.
+    is_typed: bool,
     notes: Vec<String>,
 }
 
@@ -67,6 +71,7 @@ impl<'a> Builder<'a> {
             gap: 0,
             footer: None,
             doubts_points: false,
+            is_typed: false,
             notes,
         })
     }

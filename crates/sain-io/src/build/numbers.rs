@@ -92,6 +92,14 @@ impl Numbers {
         Ok(true)
     }
 
+    /// Takes a number that the format stores as one, unless it needs the care that text gets.
+    #[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
+    pub(super) fn push_value(&mut self, value: f64) -> bool {
+        let is_plain = value.is_finite() && !self.has_sentinel;
+        self.values.extend(is_plain.then_some(value));
+        is_plain
+    }
+
     pub(super) fn push_truth(&mut self, cell: &str) -> bool {
         let truth = truth_of(cell).filter(|_| self.takes_truths);
         self.values.extend(truth.map(f64::from));

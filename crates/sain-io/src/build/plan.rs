@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use sain_core::{Error, Field, Kind, Result, Role, Schema, Span, Target};
 
-use super::infer::is_named_like_an_id;
 use super::names::Names;
 use super::numbers::Numbers;
 use super::sink::Sink;
@@ -24,6 +23,8 @@ pub(super) struct Planned {
 pub(super) enum Reading {
     /// One column, of the field's kind.
     Declared,
+    /// One column that the format knows to be an identifier: kept, but left out of the distance.
+    Identifier,
     /// Several columns of numbers.
     Gathered,
     /// One column, whose cells decide its kind.
@@ -67,6 +68,9 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
             false => declarations[known.require(name)?].get_or_insert_default().update(declaration),
         }
     }
+    if let (true, Some(first)) = (reader.has_row_names, declarations.first_mut()) {
+        first.get_or_insert_default().role = Some(Role::Key);
+    }
     if let Some(target) = &reader.declared.target {
         for (position, name) in target.columns().into_iter().enumerate() {
             let declaration = declarations[known.require(name)?].get_or_insert_default();
@@ -104,8 +108,9 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
 
     let last_named = names.iter().rposition(|name| !name.is_empty()).unwrap_or(0);
     for (at, name) in names.iter().enumerate().filter(|(at, _)| !is_gathered[*at]) {
-        // pandas gives this name to an index that it has read back.
-        if name.is_empty() || name.starts_with("Unnamed: ") && declarations[at].is_none() {
+        // pandas gives these names to an index that has none.
+        let is_index = name.starts_with("Unnamed: ") || name.starts_with("__index_level_");
+        if name.is_empty() || is_index && declarations[at].is_none() {
             notes
                 .extend((at <= last_named).then(|| format!("column {} has no name and is left out", at + 1)));
             continue;
@@ -113,7 +118,11 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
         let declaration = declarations[at].take();
         let mut field = declaration.as_ref().unwrap_or(&Declaration::default()).field(name);
         let reading = match (declaration, field.role) {
-            (None, _) if is_named_like_an_id(name) => Reading::PossibleId,
+            (None, _) if field.is_named_like_id() => Reading::PossibleId,
+            (Some(Declaration { is_identifier: true, .. }), Role::Criterion) => {
+                (field.kind, field.role) = (Kind::Nominal, Role::Ignored);
+                Reading::Identifier
+            }
             (Some(Declaration { kind: Some(_), .. }), _) => Reading::Declared,
             (_, Role::Key | Role::Group) => {
                 field.kind = Kind::Nominal;
@@ -124,7 +133,7 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
         };
         planned.push(Planned { field, sources: vec![at], reading });
     }
-    planned.retain(|column| column.field.role != Role::Ignored);
+    planned.retain(|column| column.field.role != Role::Ignored || column.reading == Reading::Identifier);
     planned.sort_by_key(|column| column.sources[0]);
     Ok(planned)
 }

@@ -4,6 +4,7 @@ use sain_core::{Error, Field, Image, Kind, Result, Signal, Value};
 
 use super::dictionary::Words;
 use crate::format::quoted;
+use crate::limits::within;
 use crate::{Reader, media};
 
 /// One value per row from columns of numbers.
@@ -55,12 +56,16 @@ fn bridge_gaps(samples: &mut [f64]) -> bool {
 
 /// One value per row from a column of text.
 pub(super) fn written(field: &Field, words: &Words, reader: &Reader) -> Result<Vec<Value>> {
-    let mut length = None;
+    let (mut length, mut decoded) = (None, 0);
     words.convert(Value::Missing, |cell| {
         let value = parse(field, cell, reader)?;
         let own = match &value {
             Value::Vector(numbers) => numbers.len(),
             Value::Bits(bits) => bits.len(),
+            Value::Signal(_) | Value::Image(_) => {
+                decoded += media::size(&value);
+                return within(decoded, reader.limits.cells, "samples in a column").map(|()| value);
+            }
             _ => return Ok(value),
         };
         match *length.get_or_insert(own) {

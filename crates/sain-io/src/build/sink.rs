@@ -6,7 +6,7 @@ use crate::Reader;
 use crate::format::{quoted, unpadded};
 
 /// A column that opens with this many numbers is numeric, and a later word is an error.
-const NUMBERS_THAT_SETTLE: usize = 100;
+pub(super) const NUMBERS_THAT_SETTLE: usize = 100;
 
 /// Where the cells of one column of the file go.
 pub(super) enum Sink {

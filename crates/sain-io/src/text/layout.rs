@@ -116,6 +116,7 @@ impl Header {
         let start =
             start.ok_or_else(|| Error::data("the file holds no table", "give a header and rows of data"))?;
         let (line, cells) = &sample[start];
+        let has_header = has_header && !(reader.is_grid && cells.iter().any(|cell| is_number(cell)));
         let mut notes = Vec::new();
         if format.skip_rows.is_none() && sample[..start].iter().any(|(_, cells)| filled(cells) > 0) {
             notes
@@ -125,9 +126,21 @@ impl Header {
             true => cells.iter().map(|cell| unpadded(cell).to_owned()).collect(),
             false => (1..=cells.len()).map(|position| format!("c{position}")).collect(),
         };
-        if format.header.is_none() && looks_like_data(&names, reader) {
+        if format.header.is_none() && has_header && looks_like_data(&names, reader) {
             let remedy = "say that there is no header (--no-header), or set header = true in a schema file";
             return Err(Error::data("the first row holds numbers, not names", remedy).in_line(*line));
+        }
+        if reader.has_row_names {
+            // R writes no cell above the row names.
+            let is_wider = |(_, row): &(u64, Vec<String>)| row.is_empty() || row.len() == names.len() + 1;
+            if sample[start + 1..].iter().all(is_wider)
+                && sample[start + 1..].iter().any(|(_, row)| filled(row) > names.len())
+            {
+                names.insert(0, String::new());
+            }
+            if names[0].is_empty() {
+                names[0] = "Gene".into();
+            }
         }
         if !format.names.is_empty() {
             if format.names.len() != names.len() {

@@ -1,0 +1,43 @@
+//! The builder's entries for formats that store numbers as numbers.
+
+use sain_core::Result;
+
+use super::Builder;
+use super::sink::{NUMBERS_THAT_SETTLE, Sink};
+
+impl Builder<'_> {
+    pub(crate) fn typed(self) -> Self {
+        Self { is_typed: true, ..self }
+    }
+
+    #[cfg(feature = "arrow")]
+    pub(crate) fn reads(&self, column: usize) -> bool {
+        !matches!(self.sinks[column], Sink::Skip)
+    }
+
+    /// Adds a number to the open row. A column of categories takes its `spelling`.
+    pub(crate) fn push_number(
+        &mut self,
+        column: usize,
+        value: f64,
+        spelling: &dyn std::fmt::Display,
+    ) -> Result<()> {
+        let sink = &mut self.sinks[column];
+        let is_taken = match sink {
+            Sink::Skip => true,
+            Sink::Words(_) => false,
+            Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => numbers.push_value(value),
+        };
+        if !is_taken {
+            return self.push(column, &spelling.to_string());
+        }
+        if let Sink::Undecided(numbers, spellings, count) = sink {
+            *spellings += &format!("{spelling}\n");
+            *count += 1;
+            if *count == NUMBERS_THAT_SETTLE {
+                *sink = Sink::Numbers(std::mem::take(numbers));
+            }
+        }
+        Ok(())
+    }
+}

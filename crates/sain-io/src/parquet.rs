@@ -1,0 +1,42 @@
+//! Parquet files.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use sain_core::{Result, Table};
+
+use crate::limits::within;
+use crate::source::damaged;
+use crate::{Reader, arrow};
+
+pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
+    // The decoder panics on some damaged pages.
+    catch_unwind(AssertUnwindSafe(|| decode(reader, bytes)))
+        .unwrap_or_else(|_| Err(damaged("a page is damaged")))
+}
+
+fn decode(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
+    let (packed, limits) = (bytes.len(), &reader.limits);
+    let file = ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(bytes)).map_err(damaged)?;
+    let size = |declared: i64| usize::try_from(declared).unwrap_or(usize::MAX);
+    let groups = file.metadata().row_groups();
+    let rows = groups.iter().map(|group| size(group.num_rows())).fold(0, usize::saturating_add);
+    let chunks = groups.iter().flat_map(|group| group.columns());
+    within(rows, limits.rows, "rows")?;
+    limits.check_unpacked(
+        chunks.map(|chunk| size(chunk.uncompressed_size())).fold(0, usize::saturating_add),
+        packed,
+    )?;
+
+    let reader = reader.assuming_kinds(file.schema());
+    let mut builder = arrow::builder(&reader, file.schema())?;
+    let columns: Vec<usize> =
+        (0..file.schema().fields().len()).filter(|&column| builder.reads(column)).collect();
+    within(rows.saturating_mul(columns.len()), limits.cells, "cells")?;
+    let projection = ProjectionMask::roots(file.parquet_schema(), columns.iter().copied());
+    for batch in file.with_projection(projection).build().map_err(damaged)? {
+        arrow::push(&mut builder, &batch.map_err(damaged)?, &columns)?;
+    }
+    builder.finish()
+}

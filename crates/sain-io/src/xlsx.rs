@@ -1,0 +1,174 @@
+//! Excel workbooks.
+
+use std::io::{self, Cursor, Read};
+
+use calamine::{DataRef, Reader as _, SheetType, SheetVisible, Xlsx, XlsxCellReader};
+use sain_core::{Error, Result, Table};
+
+use crate::build::Builder;
+use crate::limits::within;
+use crate::source::damaged;
+use crate::text::{Header, SAMPLE_ROWS};
+use crate::{Limits, Reader};
+
+/// The widest sheet that the format allows.
+const MOST_COLUMNS: usize = 16_384;
+
+type Bytes<'a> = Cursor<&'a [u8]>;
+
+pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
+    check_size(&bytes, &reader.limits)?;
+    let mut workbook = Xlsx::new(Cursor::new(&bytes[..])).map_err(damaged)?;
+    let (sheet, note) = choose_sheet(&workbook, reader)?;
+    let mut rows = Rows { cells: workbook.worksheet_cells_reader(&sheet).map_err(damaged)?, pending: None };
+
+    let mut first_rows = Vec::new();
+    let mut sample: Vec<(u64, Vec<String>)> = Vec::new();
+    while first_rows.len() < SAMPLE_ROWS + reader.format().skip_rows.unwrap_or(0) {
+        let Some((line, row)) = rows.next()? else { break };
+        if sample.last().is_some_and(|(last, _)| last + 1 < line) {
+            sample.push((line - 1, Vec::new()));
+        }
+        sample.push((line, row.iter().map(|cell| cell.text.clone()).collect()));
+        first_rows.push((line, row));
+    }
+    let width = sample.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
+    sample.iter_mut().for_each(|(_, row)| row.resize(width, String::new()));
+    let header = Header::find(&sample, reader)?;
+    let first_line = sample.get(header.first_data).map_or(u64::MAX, |(line, _)| *line);
+
+    let mut builder = Builder::new(reader, header.names, header.notes)?.typed();
+    builder.note(note);
+    let mut last_line = first_line;
+    let mut push = |(line, mut row): (u64, Vec<Cell>)| {
+        if line.saturating_sub(last_line) > 1 {
+            builder.accepts(line - 1, &row[..0])?;
+        }
+        last_line = line;
+        row.resize_with(row.len().max(width), Cell::default);
+        if builder.accepts(line, &row)? {
+            builder.start_row(line)?;
+            for (column, cell) in row[..width].iter().enumerate() {
+                match cell.number {
+                    Some(number) => builder.push_number(column, number, &cell.text)?,
+                    None => builder.push(column, &cell.text)?,
+                }
+            }
+        }
+        Ok::<(), Error>(())
+    };
+    first_rows.into_iter().filter(|(line, _)| *line >= first_line).try_for_each(&mut push)?;
+    while let Some(row) = rows.next()? {
+        push(row)?;
+    }
+    builder.finish()
+}
+
+/// Unpacks every part into nothing, as the sizes that an archive declares need not be true.
+fn check_size(bytes: &[u8], limits: &Limits) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
+    let mut unpacked = 0;
+    for index in 0..archive.len() {
+        let mut part = archive.by_index(index).map_err(damaged)?;
+        while let count @ 1.. =
+            io::copy(&mut part.by_ref().take(1 << 20), &mut io::sink()).map_err(damaged)?
+        {
+            unpacked += count as usize;
+            limits.check_unpacked(unpacked, bytes.len())?;
+        }
+    }
+    Ok(())
+}
+
+fn choose_sheet(workbook: &Xlsx<Bytes>, reader: &Reader) -> Result<(String, Option<String>)> {
+    let wanted = reader.format().sheet.as_ref();
+    let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    let sheets = sheets.filter(|sheet| wanted.is_some() || sheet.visible == SheetVisible::Visible);
+    let names: Vec<&str> = sheets.map(|sheet| sheet.name.as_str()).collect();
+    let listed = names.join(", ");
+    match names.iter().find(|name| wanted.is_none_or(|wanted| wanted.to_lowercase() == name.to_lowercase())) {
+        Some(name) => {
+            let note = || format!("of the sheets {listed}, the first is read; name another with --sheet");
+            Ok((name.to_string(), (wanted.is_none() && names.len() > 1).then(note)))
+        }
+        None => Err(Error::data(format!("there is no such sheet among: {listed}"), "check its name")),
+    }
+}
+
+#[derive(Default)]
+struct Cell {
+    text: String,
+    number: Option<f64>,
+}
+
+impl AsRef<str> for Cell {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl From<DataRef<'_>> for Cell {
+    fn from(value: DataRef) -> Self {
+        let number = |number: f64| Self { text: number.to_string(), number: Some(number) };
+        let text = match value {
+            DataRef::Int(whole) => return number(whole as f64),
+            DataRef::Float(value) => return number(value),
+            // A duration, or a time without a date, is a number of days.
+            DataRef::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
+                return number(time.as_f64());
+            }
+            DataRef::DateTime(instant) => match instant.to_ymd_hms_milli() {
+                (year, month, day, 0, 0, 0, 0) => format!("{year}-{month:02}-{day:02}"),
+                (year, month, day, hour, minute, second, milli) => {
+                    format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{milli:03}")
+                }
+            },
+            DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text,
+            DataRef::SharedString(text) => text.to_owned(),
+            DataRef::Bool(truth) => truth.to_string(),
+            DataRef::Error(error) => error.to_string(),
+            DataRef::Empty => String::new(),
+        };
+        Self { text, number: None }
+    }
+}
+
+/// A sheet's rows that hold anything, with their numbers as the spreadsheet shows them.
+struct Rows<'a, 'b> {
+    cells: XlsxCellReader<'a, Bytes<'b>>,
+    pending: Option<((u32, u32), Cell)>,
+}
+
+impl Rows<'_, '_> {
+    fn next(&mut self) -> Result<Option<(u64, Vec<Cell>)>> {
+        let (mut current, mut row) = (None, Vec::new());
+        while let Some(((index, column), cell)) = self.next_cell()? {
+            if *current.get_or_insert(index) != index {
+                self.pending = Some(((index, column), cell));
+                break;
+            }
+            let column = column as usize;
+            within(column + 1, MOST_COLUMNS, "columns in a sheet")?;
+            row.resize_with(row.len().max(column + 1), Cell::default);
+            row[column] = cell;
+        }
+        Ok(current.map(|index| (u64::from(index) + 1, row)))
+    }
+
+    fn next_cell(&mut self) -> Result<Option<((u32, u32), Cell)>> {
+        while self.pending.is_none() {
+            let Some(cell) = self.cells.next_cell_with_formula().map_err(damaged)? else { break };
+            self.pending = match (cell.value, cell.formula) {
+                (DataRef::Empty, None) => None,
+                // A program that writes formulas leaves it to the spreadsheet to work them out.
+                (DataRef::Empty, Some(_)) => {
+                    let remedy = "open the workbook in a spreadsheet program and save it again";
+                    return Err(Error::data("a formula has no stored result", remedy)
+                        .in_line(u64::from(cell.pos.0) + 1));
+                }
+                (value, _) => Some((cell.pos, value.into())),
+            };
+        }
+        Ok(self.pending.take())
+    }
+}
