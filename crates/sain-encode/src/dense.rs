@@ -1,0 +1,269 @@
+use ndarray::Array2;
+use rayon::prelude::*;
+use sain_core::{Column, Error, Kind, Result, Schema, Table};
+use serde::{Deserialize, Serialize};
+
+use crate::dictionary::Dictionary;
+use crate::rich::RichCriterion;
+use crate::scale::{quantile, sorted_known};
+
+/// Only a criterion's most frequent categories get a column, so that the matrix stays narrow.
+const MOST_CATEGORIES: usize = 100;
+/// Features of signals, images and text take their centres and spreads from about this many rows.
+const FEATURE_SAMPLE: usize = 2000;
+/// Columns are filled this many at a time, so that each row's writes share cache lines.
+const COLUMN_GROUP: usize = 16;
+
+/// How [`Dense`] scales numbers. Indicators of categories stay 0 or 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scaling {
+    /// To mean 0 and standard deviation 1, with n − 1.
+    #[default]
+    Standard,
+    /// From the least training value at 0 to the greatest at 1.
+    Unit,
+    /// Not at all.
+    None,
+}
+
+/// Turns a mixed table with gaps into a matrix of finite numbers.
+///
+/// A missing number becomes the training median, beside an indicator if the training column had
+/// gaps. Each of a criterion's 100 most frequent categories gets an indicator, as does a gap; a
+/// criterion with two categories and no gap gets one. Signals, images and text give their features.
+///
+/// ```
+/// use sain_core::{Column, Table};
+/// use sain_encode::{Dense, Scaling};
+///
+/// let table = Table::new([Column::numeric("age", [40.0, f64::NAN, 80.0])])?;
+/// let dense = Dense::new().scaling(Scaling::None).fit(&table)?;
+/// assert_eq!(dense.transform(&table)?.row(1).to_vec(), [60.0, 1.0]);
+/// assert_eq!(dense.names(), ["age", "age is missing"]);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dense {
+    scaling: Scaling,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Affine {
+    centre: f64,
+    spread: f64,
+}
+
+impl Affine {
+    fn fit(scaling: Scaling, values: impl ExactSizeIterator<Item = f64> + Clone) -> Result<Self> {
+        let count = values.len() as f64;
+        let (low, high) = values
+            .clone()
+            .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
+        let (centre, spread) = match scaling {
+            _ if count == 0.0 => (0.0, 1.0),
+            Scaling::None => (0.0, 1.0),
+            _ if low == high => (low, 1.0),
+            Scaling::Unit => (low, high - low),
+            Scaling::Standard => {
+                let mean = values.clone().sum::<f64>() / count;
+                (mean, (values.map(|x| (x - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt())
+            }
+        };
+        match centre.is_finite() && spread.is_normal() {
+            true => Ok(Self { centre, spread }),
+            false => {
+                Err(Error::data("the values cannot be scaled", "mend the extreme ones, or change the unit"))
+            }
+        }
+    }
+
+    /// The bound keeps sums of squares finite however wild a query is.
+    fn apply(self, x: f64) -> f64 {
+        ((x - self.centre) / self.spread).clamp(-1e100, 1e100)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Values {
+    Number { fill: f64, affine: Affine },
+    Categories(Dictionary),
+    Features { criterion: Box<RichCriterion>, fills: Vec<f64>, affines: Vec<Affine> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Part {
+    values: Values,
+    marks_gaps: bool,
+}
+
+impl Dense {
+    /// Standardises numbers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets how numbers are scaled.
+    pub fn scaling(self, scaling: Scaling) -> Self {
+        Self { scaling }
+    }
+
+    /// Learns the medians, scales and categories of the table's criteria.
+    pub fn fit(&self, table: &Table) -> Result<FittedDense> {
+        let table = table.criteria();
+        let fit = |column: &Column| self.part(column).map_err(|error| error.in_column(column.name()));
+        let parts: Vec<Result<Part>> = table.columns().par_iter().map(fit).collect();
+        let parts: Vec<Part> = parts.into_iter().collect::<Result<_>>()?;
+        let sources =
+            parts.iter().enumerate().flat_map(|(at, part)| std::iter::repeat_n(at, part.width())).collect();
+        Ok(FittedDense { schema: table.schema(), parts, sources })
+    }
+
+    fn part(&self, column: &Column) -> Result<Part> {
+        let marks_gaps = column.missing_count() > 0;
+        let values = match (column.numbers().filter(|_| column.kind() != &Kind::Boolean), column.labels()) {
+            (Some(numbers), _) => {
+                let fill = median(&numbers);
+                let filled = numbers.iter().map(|&x| if x.is_nan() { fill } else { x });
+                Values::Number { fill, affine: Affine::fit(self.scaling, filled)? }
+            }
+            (None, Some(labels)) => {
+                let mut levels: Vec<(usize, &String)> =
+                    labels.counts().into_iter().zip(labels.levels()).collect();
+                levels.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(b.1)));
+                let mut kept: Vec<String> =
+                    levels.iter().take(MOST_CATEGORIES).map(|level| level.1.clone()).collect();
+                kept.sort();
+                let mut dictionary = Dictionary::new(column.kind() == &Kind::Boolean);
+                dictionary.extend(&kept[usize::from(kept.len() == 2 && !marks_gaps)..]);
+                Values::Categories(dictionary)
+            }
+            (None, None) => {
+                let criterion = Box::new(RichCriterion::fit(column)?);
+                let rows = (0..column.len()).step_by(column.len().div_ceil(FEATURE_SAMPLE).max(1));
+                let sample: Vec<Vec<f64>> =
+                    features(&criterion, column, rows.collect())?.into_iter().flatten().collect();
+                let feature = |at: usize| sample.iter().map(move |row| row[at]);
+                let each = 0..criterion.feature_count();
+                let fills =
+                    each.clone().map(|at| feature(at).sum::<f64>() / sample.len().max(1) as f64).collect();
+                let affines = each.map(|at| Affine::fit(self.scaling, feature(at))).collect::<Result<_>>()?;
+                Values::Features { criterion, fills, affines }
+            }
+        };
+        Ok(Part { values, marks_gaps })
+    }
+}
+
+fn median(numbers: &[f64]) -> f64 {
+    let sorted = sorted_known(numbers);
+    if sorted.is_empty() { 0.0 } else { quantile(&sorted, 0.5) }
+}
+
+fn features(criterion: &RichCriterion, column: &Column, rows: Vec<usize>) -> Result<Vec<Option<Vec<f64>>>> {
+    let of_row = |row: usize| {
+        let encoded = (!column.is_missing(row)).then(|| criterion.encode(&column.get(row))).transpose();
+        Ok(encoded
+            .map_err(|error| error.in_row(row).in_column(column.name()))?
+            .map(|words| criterion.features(&words)))
+    };
+    rows.into_par_iter().map(of_row).collect::<Vec<Result<_>>>().into_iter().collect()
+}
+
+impl Part {
+    fn width(&self) -> usize {
+        usize::from(self.marks_gaps)
+            + match &self.values {
+                Values::Number { .. } => 1,
+                Values::Categories(dictionary) => dictionary.labels().len(),
+                Values::Features { affines, .. } => affines.len(),
+            }
+    }
+
+    /// Calls `set(row, column within this part, value)` for each cell that may not be 0.
+    fn fill(&self, column: &Column, mut set: impl FnMut(usize, usize, f64)) -> Result<()> {
+        match &self.values {
+            Values::Number { fill, affine } => {
+                for (row, &x) in column.numbers().unwrap_or_default().iter().enumerate() {
+                    set(row, 0, affine.apply(if x.is_nan() { *fill } else { x }));
+                }
+            }
+            Values::Categories(dictionary) => {
+                let labels = column.to_labels();
+                let codes: Vec<f64> = labels.levels().iter().map(|level| dictionary.code(level)).collect();
+                let cells = labels.spread(&codes).into_iter().enumerate();
+                cells.filter(|&(_, code)| code >= 0.0).for_each(|(row, code)| set(row, code as usize, 1.0));
+            }
+            Values::Features { criterion, fills, affines } => {
+                for (row, features) in
+                    features(criterion, column, (0..column.len()).collect())?.iter().enumerate()
+                {
+                    let cells = features.as_ref().unwrap_or(fills).iter().zip(affines).enumerate();
+                    cells.for_each(|(at, (&x, affine))| set(row, at, affine.apply(x)));
+                }
+            }
+        }
+        if self.marks_gaps {
+            (0..column.len())
+                .filter(|&row| column.is_missing(row))
+                .for_each(|row| set(row, self.width() - 1, 1.0));
+        }
+        Ok(())
+    }
+}
+
+/// A fitted [`Dense`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FittedDense {
+    schema: Schema,
+    parts: Vec<Part>,
+    sources: Vec<usize>,
+}
+
+impl FittedDense {
+    /// The criteria that a table must have.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// For each column of the matrix, the position of its criterion in the schema.
+    pub fn sources(&self) -> &[usize] {
+        &self.sources
+    }
+
+    /// A name for each column of the matrix.
+    pub fn names(&self) -> Vec<String> {
+        let mut names = Vec::with_capacity(self.sources.len());
+        for (part, name) in self.parts.iter().zip(self.schema.fields().iter().map(|field| &field.name)) {
+            match &part.values {
+                Values::Number { .. } => names.push(name.clone()),
+                Values::Categories(dictionary) => names
+                    .extend(dictionary.labels().iter().flatten().map(|label| format!("{name} = {label}"))),
+                Values::Features { affines, .. } => {
+                    names.extend((0..affines.len()).map(|at| format!("{name}[{at}]")))
+                }
+            }
+            names.extend(part.marks_gaps.then(|| format!("{name} is missing")));
+        }
+        names
+    }
+
+    /// A row-major matrix with a row per record. Criteria are matched by name.
+    pub fn transform(&self, table: &Table) -> Result<Array2<f64>> {
+        let table = table.conform(&self.schema)?;
+        let (rows, width) = (table.len(), self.parts.iter().map(Part::width).sum());
+        let mut matrix = Array2::zeros((rows, width));
+        let mut first = 0;
+        for (parts, columns) in self.parts.chunks(COLUMN_GROUP).zip(table.columns().chunks(COLUMN_GROUP)) {
+            let group_width = parts.iter().map(Part::width).sum();
+            let (mut group, mut offset) = (Array2::zeros((rows, group_width)), 0);
+            for (part, column) in parts.iter().zip(columns) {
+                part.fill(column, |row, at, value| group[[row, offset + at]] = value)?;
+                offset += part.width();
+            }
+            matrix.slice_axis_mut(ndarray::Axis(1), (first..first + group_width).into()).assign(&group);
+            first += group_width;
+        }
+        Ok(matrix)
+    }
+}

@@ -1,0 +1,118 @@
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use sain_core::{Column, Error, Result, Scale, Table};
+use sain_metric::{Distance, MissingRule};
+use serde::{Deserialize, Serialize};
+
+use crate::complex::OwnDistance;
+use crate::fitted::replace_named;
+use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion};
+
+/// The settings of the distance between records. Each column's [`Field`](sain_core::Field) gives the rest.
+///
+/// ```
+/// use sain_core::{Column, Scale, Table};
+/// use sain_encode::Metric;
+/// use sain_metric::MissingRule;
+///
+/// let table = Table::new([Column::numeric("age", [40.0, 80.0]), Column::numeric("crp", [0.3, 210.0])])?;
+/// let metric = Metric::new().scale(Scale::Rank).missing(MissingRule::Skip).weights([("crp", 3.0)]).fit(&table)?;
+/// assert_eq!(**metric.weights(), [0.25, 0.75]);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub(crate) missing: MissingRule,
+    scale: Scale,
+    weights: Vec<(String, f64)>,
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    own: Vec<(String, OwnDistance)>,
+}
+
+impl Metric {
+    /// Range scales, the `worst` rule, and the fields' weights.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets what a missing cell adds.
+    pub fn missing(self, missing: MissingRule) -> Self {
+        Self { missing, ..self }
+    }
+
+    /// Sets the scale of the numeric criteria whose field names none.
+    pub fn scale(self, scale: Scale) -> Self {
+        Self { scale, ..self }
+    }
+
+    /// Sets the relative weights of the named criteria. The others keep their field's.
+    pub fn weights<S: Into<String>>(mut self, weights: impl IntoIterator<Item = (S, f64)>) -> Self {
+        self.weights.extend(weights.into_iter().map(|(name, weight)| (name.into(), weight)));
+        self
+    }
+
+    /// Compares one criterion by a distance of your own. Such a metric cannot be saved.
+    pub fn distance(mut self, criterion: impl Into<String>, distance: impl Distance + 'static) -> Self {
+        self.own.push((criterion.into(), OwnDistance(Arc::new(distance))));
+        self
+    }
+
+    /// Fits and freezes the scales, dictionaries and encoders of the table's criteria.
+    pub fn fit(&self, table: &Table) -> Result<FittedMetric> {
+        let table = table.criteria();
+        if table.columns().is_empty() {
+            return Err(Error::data("no criterion is left to compare records on", "ignore fewer columns"));
+        }
+        for (name, _) in &self.own {
+            table.column(name)?;
+        }
+        let fit = |column: &Column| match self
+            .own
+            .iter()
+            .rfind(|(name, _)| name.eq_ignore_ascii_case(column.name()))
+        {
+            None if column.kind().is_scalar() => {
+                ScalarCriterion::fit(column, self.scale).map(Criterion::Scalar)
+            }
+            own => ComplexCriterion::fit(column, own.map(|(_, own)| own)).map(Criterion::Complex),
+        };
+        let fitted: Vec<Result<Criterion>> = table
+            .columns()
+            .par_iter()
+            .map(|column| fit(column).map_err(|error| error.in_column(column.name())))
+            .collect();
+        let (schema, criteria) = (table.schema(), fitted.into_iter().collect::<Result<_>>()?);
+        let weights = replace_named(
+            &schema,
+            schema.fields().iter().map(|field| field.weight).collect(),
+            &self.weights,
+        )?;
+        let metric =
+            FittedMetric::new(self.clone(), schema, criteria, weights, uninformative_columns(&table))?;
+        metric.with_missing(self.missing, &table)
+    }
+}
+
+fn uninformative_columns(table: &Table) -> Vec<String> {
+    const NAMES_SHOWN: usize = 12;
+    let (mut empty, mut constant) = (Vec::new(), Vec::new());
+    for column in table.columns().iter().filter(|_| !table.is_empty()) {
+        let mut known = column.values().filter(|value| !value.is_missing());
+        match known.next() {
+            None => empty.push(column.name()),
+            Some(first) if known.all(|value| value == first) => constant.push(column.name()),
+            Some(_) => {}
+        }
+    }
+    let note = |(state, names): (&str, Vec<&str>)| {
+        let more = names
+            .len()
+            .checked_sub(NAMES_SHOWN + 1)
+            .map_or(String::new(), |n| format!(" and {} more", n + 1));
+        (!names.is_empty()).then(|| {
+            format!("{state} in every record: {}{more}", names[..names.len().min(NAMES_SHOWN)].join(", "))
+        })
+    };
+    [("missing", empty), ("constant", constant)].into_iter().filter_map(note).collect()
+}

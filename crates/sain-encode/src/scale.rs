@@ -1,0 +1,104 @@
+use sain_core::{Error, Result, Scale};
+use serde::{Deserialize, Serialize};
+
+/// A rank scale follows the distribution function through about this many points.
+const RANK_KNOTS: usize = 256;
+const ROBUST_TAIL: f64 = 0.01;
+
+/// A frozen map from a column's values to [0, 1].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum FittedScale {
+    Linear { low: f64, high: f64 },
+    Rank { values: Vec<f64>, ranks: Vec<f64> },
+}
+
+impl FittedScale {
+    /// `None` for a constant or empty column, which has no scale.
+    pub(crate) fn fit(scale: Scale, numbers: &[f64]) -> Result<Option<Self>> {
+        let (low, high) = match scale {
+            Scale::Declared { low, high } => (low, high),
+            _ => numbers
+                .iter()
+                .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &x| (low.min(x), high.max(x))),
+        };
+        if low >= high && !matches!(scale, Scale::Declared { .. }) {
+            return Ok(None);
+        }
+        if !is_usable(low, high) {
+            let problem = format!("the range from {low:e} to {high:e} cannot be scaled");
+            return Err(Error::data(problem, "mend the extreme values, or change the column's unit"));
+        }
+        Ok(Some(match scale {
+            Scale::Range | Scale::Declared { .. } => Self::Linear { low, high },
+            Scale::Rank => Self::rank(&sorted_known(numbers)),
+            Scale::Robust => {
+                let sorted = sorted_known(numbers);
+                let inner = (quantile(&sorted, ROBUST_TAIL), quantile(&sorted, 1.0 - ROBUST_TAIL));
+                // A rare flag has equal percentiles, and must still tell its values apart.
+                let (low, high) = if is_usable(inner.0, inner.1) { inner } else { (low, high) };
+                Self::Linear { low, high }
+            }
+        }))
+    }
+
+    /// Tied values share their middle rank, and the ends are stretched to 0 and 1.
+    fn rank(sorted: &[f64]) -> Self {
+        let (mut values, mut ranks) = (Vec::new(), Vec::<f64>::new());
+        let (mut below, mut next_knot) = (0, 0);
+        for tie in sorted.chunk_by(|a, b| a == b) {
+            let through = below + tie.len();
+            if through > next_knot || through == sorted.len() {
+                values.push(tie[0]);
+                ranks.push((below + through) as f64);
+                next_knot = below + sorted.len() / RANK_KNOTS;
+            }
+            below = through;
+        }
+        let (first, last) = (ranks[0], ranks[ranks.len() - 1]);
+        Self::Rank { values, ranks: ranks.iter().map(|rank| (rank - first) / (last - first)).collect() }
+    }
+
+    /// NaN stays NaN.
+    #[inline]
+    pub(crate) fn unit(&self, x: f64) -> f64 {
+        match self {
+            Self::Linear { low, high } => ((x - low) * (high - low).recip()).clamp(0.0, 1.0),
+            Self::Rank { .. } if x.is_nan() => x,
+            Self::Rank { values, ranks } => {
+                let next = values.partition_point(|&value| value <= x);
+                match (values.get(next.wrapping_sub(1)..=next), ranks.get(next.wrapping_sub(1)..=next)) {
+                    (Some(&[left, right]), Some(&[low, high])) => {
+                        (low + (x - left) / (right - left) * (high - low)).min(high)
+                    }
+                    _ => f64::from(next > 0),
+                }
+            }
+        }
+    }
+
+    pub(crate) fn clamps(&self, x: f64) -> bool {
+        match self {
+            Self::Linear { low, high } => x < *low || x > *high,
+            Self::Rank { values, .. } => {
+                values.first().is_some_and(|&low| x < low) || values.last().is_some_and(|&high| x > high)
+            }
+        }
+    }
+}
+
+fn is_usable(low: f64, high: f64) -> bool {
+    low < high && (high - low).is_finite() && (high - low).recip().is_finite()
+}
+
+pub(crate) fn sorted_known(numbers: &[f64]) -> Vec<f64> {
+    let mut sorted: Vec<f64> = numbers.iter().copied().filter(|x| !x.is_nan()).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted
+}
+
+/// Interpolates between order statistics, of which there is at least one.
+pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let position = share * (sorted.len() - 1) as f64;
+    let (left, right) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    left + position.fract() * (right - left)
+}

@@ -1,0 +1,92 @@
+use serde::{Deserialize, Serialize};
+
+use crate::ScalarDistance;
+
+/// An ordered column with more distinct values than this is summarised by the means of as many runs.
+const MOST_POINTS: usize = 4096;
+
+/// A column's frozen distribution, from which the `expected` rule takes mean distances.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spread {
+    points: Vec<Point>,
+    /// The mean distance between two of the column's values.
+    pub(crate) between_two: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Point {
+    at: f64,
+    share: f64,
+    /// The share of the values up to and including this one.
+    share_so_far: f64,
+    /// The sum of `share × at` over those values.
+    moment_so_far: f64,
+}
+
+impl Spread {
+    pub(crate) fn fit(distance: &ScalarDistance, coordinates: impl Iterator<Item = f64>) -> Self {
+        let mut sorted: Vec<f64> = coordinates.filter(|x| !x.is_nan()).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let ties = || sorted.chunk_by(|a, b| a == b);
+        let least_run = match distance.is_ordered() && ties().count() > MOST_POINTS {
+            true => sorted.len() / MOST_POINTS,
+            false => 1,
+        };
+        let (mut points, mut last, mut start, mut end) = (Vec::new(), Point::default(), 0, 0);
+        for tie in ties() {
+            end += tie.len();
+            if end - start >= least_run || end == sorted.len() {
+                let run = &sorted[start..end];
+                let at =
+                    if run.len() == tie.len() { tie[0] } else { run.iter().sum::<f64>() / run.len() as f64 };
+                let (share, share_so_far) =
+                    (run.len() as f64 / sorted.len() as f64, end as f64 / sorted.len() as f64);
+                last = Point { at, share, share_so_far, moment_so_far: last.moment_so_far + share * at };
+                points.push(last);
+                start = end;
+            }
+        }
+        let mut spread = Self { points, between_two: 0.0 };
+        spread.between_two = spread.points.iter().map(|p| p.share * spread.mean_from(distance, p.at)).sum();
+        spread.between_two = spread.between_two.clamp(0.0, 1.0);
+        spread
+    }
+
+    /// The mean distance from `x` to the column's values, which is 1 if it has none.
+    pub(crate) fn mean_from(&self, distance: &ScalarDistance, x: f64) -> f64 {
+        let mean = match distance {
+            _ if self.points.is_empty() => 1.0,
+            ScalarDistance::Difference => self.mean_difference(x),
+            // For different values the lattice distance is (1 + |x − y| − |1 − x − y|) / 2.
+            ScalarDistance::Lattice => {
+                (1.0 + self.mean_difference(x) - self.mean_difference(1.0 - x)) / 2.0
+                    - self.share_at(x) * x.min(1.0 - x)
+            }
+            ScalarDistance::Mismatch | ScalarDistance::Presence => 1.0 - self.share_at(x),
+            ScalarDistance::Matrix(_) => {
+                self.points.iter().map(|p| p.share * distance.between(x, p.at).unwrap_or(0.0)).sum()
+            }
+        };
+        mean.clamp(0.0, 1.0)
+    }
+
+    /// The value from which the mean absolute difference is least.
+    pub(crate) fn median(&self) -> f64 {
+        self.points
+            .get(self.points.partition_point(|point| point.share_so_far < 0.5))
+            .map_or(0.5, |point| point.at)
+    }
+
+    fn up_to(&self, x: f64) -> Point {
+        self.points[..self.points.partition_point(|point| point.at <= x)].last().copied().unwrap_or_default()
+    }
+
+    fn share_at(&self, x: f64) -> f64 {
+        Some(self.up_to(x)).filter(|point| point.at == x).map_or(0.0, |point| point.share)
+    }
+
+    fn mean_difference(&self, x: f64) -> f64 {
+        let (below, all) = (self.up_to(x), self.points.last().copied().unwrap_or_default());
+        x * (2.0 * below.share_so_far - 1.0) + all.moment_so_far - 2.0 * below.moment_so_far
+    }
+}

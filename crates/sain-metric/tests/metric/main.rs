@@ -1,0 +1,3 @@
+//! The laws and closed forms of the distances.
+
+mod laws;
