@@ -28,4 +28,8 @@ pub use dense::{Dense, FittedDense, Scaling};
 pub use fitted::{Criterion, FittedMetric};
 pub use metric::Metric;
 pub use points::{Point, Points};
+pub use rich::{
+    BinaryImage, Convolutions, Encoder, FeatureMatrix, Features, GreyDescriptor, ImageTexture, SignalSummary,
+    SoundBands, SparseRows, SpectralBands, SpikeEncoder, SpikeRates, TfIdf, Windows, candidate_views,
+};
 pub use scalar::ScalarCriterion;

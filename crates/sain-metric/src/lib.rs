@@ -14,10 +14,19 @@
 //! # Ok::<(), sain_core::Error>(())
 //! ```
 
+mod lanes;
 pub mod lattice;
 mod scalar;
+mod sparse;
+mod spikes;
 mod spread;
 mod sum;
+mod vectors;
+mod warp;
 
 pub use scalar::{Distance, MissingRule, ScalarDistance, ScalarTerm};
+pub use sparse::{SparseCosine, SparseVector, jaccard_distance};
+pub use spikes::{SpikeDistance, SpikeTrain};
 pub use sum::{GRID_SHIFT, Total, Weights, rounded};
+pub use vectors::{cielab, colour_difference, cosine_distance, hamming, jensen_shannon, squared_euclidean};
+pub use warp::Warping;

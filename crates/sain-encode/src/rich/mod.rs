@@ -1,37 +1,31 @@
-use sain_core::{Column, Error, Result, Value};
-use serde::{Deserialize, Serialize};
+//! The criteria whose cells are more than one number or label: signals, images, text, sets and vectors.
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum RichCriterion {}
+mod channels;
+mod coder;
+mod convolution;
+mod criterion;
+mod encoder;
+mod features;
+mod image;
+mod picture;
+mod resample;
+mod sample;
+mod series;
+mod spectrum;
+mod spike;
+mod summary;
+mod text;
+mod vector;
+mod vocabulary;
+mod window;
 
-pub(crate) struct Probe;
-
-impl RichCriterion {
-    pub(crate) fn fit(column: &Column) -> Result<Self> {
-        Err(Error::data(format!("{} criteria have no distance", column.kind()), "ignore the column"))
-    }
-
-    pub(crate) fn encode(&self, _: &Value) -> Result<Vec<u64>> {
-        match *self {}
-    }
-
-    pub(crate) fn cost(&self) -> f64 {
-        match *self {}
-    }
-
-    pub(crate) fn probe(&self, _: &[u64]) -> Probe {
-        match *self {}
-    }
-
-    pub(crate) fn distance(&self, _: &mut Probe, _: &[u64], _: f64) -> f64 {
-        match *self {}
-    }
-
-    pub(crate) fn features(&self, _: &[u64]) -> Vec<f64> {
-        match *self {}
-    }
-
-    pub(crate) fn feature_count(&self) -> usize {
-        match *self {}
-    }
-}
+pub use convolution::Convolutions;
+pub(crate) use criterion::{Probe, RichCriterion};
+pub use encoder::Encoder;
+pub use features::{FeatureMatrix, Features, SparseRows, candidate_views};
+pub use image::{BinaryImage, GreyDescriptor, ImageTexture};
+pub use spectrum::{SoundBands, SpectralBands};
+pub use spike::{SpikeEncoder, SpikeRates};
+pub use summary::SignalSummary;
+pub use text::TfIdf;
+pub use window::Windows;
