@@ -28,7 +28,12 @@ impl Table {
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Result<Self> {
         let columns: Vec<Column> = columns.into_iter().collect();
         let rows = columns.first().map_or(0, Column::len);
-        Self { ids: (0..rows as u64).map(RecordId).collect(), ..Self::default() }.with_columns(columns)
+        Self::of_ids((0..rows as u64).map(RecordId)).with_columns(columns)
+    }
+
+    /// Rows with these ids and no columns yet. Add them with [`Self::with_columns`].
+    pub fn of_ids(ids: impl IntoIterator<Item = RecordId>) -> Self {
+        Self { ids: ids.into_iter().collect(), ..Self::default() }
     }
 
     /// A numeric table from a matrix in any memory order, with a name per column. NaN is missing.
@@ -69,8 +74,7 @@ impl Table {
             Column::from_values(Field::new(name, kind_of(&values)), values)
         };
         let columns: Vec<Column> = columns.into_iter().map(column).collect::<Result<_>>()?;
-        Self { ids: (0..records.len() as u64).map(RecordId).collect(), ..Self::default() }
-            .with_columns(columns)
+        Self::of_ids((0..records.len() as u64).map(RecordId)).with_columns(columns)
     }
 
     /// The same rows, ids and notes with other columns.

@@ -1,0 +1,100 @@
+//! A lower bound from a byte per criterion, an eighth of the memory that the exact cells take.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
+
+use super::shape::{Form, Shape};
+use super::tables::MARGIN;
+use crate::segment::{FINE_MISSING, OVERRUN, Segment};
+
+const WIDTH: usize = OVERRUN;
+/// A code stands for everything that rounds to it. The rest covers the error of `f32`.
+const HALF_STEP: f32 = 0.501;
+
+/// For fine code `c`, each criterion adds at least `min(slope × (|c − centre| − ½), cap)`, or `gap` if it is missing.
+#[derive(Clone, Default)]
+#[repr(align(64))]
+struct Chunk {
+    centres: [f32; WIDTH],
+    slopes: [f32; WIDTH],
+    caps: [f32; WIDTH],
+    gaps: [f32; WIDTH],
+}
+
+pub(super) struct Fine {
+    chunks: Vec<Chunk>,
+    /// What every record's sum holds besides.
+    base: f64,
+    /// The weight that is not left out for every record.
+    shared: f64,
+    /// Whether gaps are left out. Then [`Chunk::gaps`] holds weights, which count for the reach.
+    skips: bool,
+}
+
+impl Fine {
+    pub(super) fn new(segment: &Segment, shapes: &[Shape], total_weight: f64) -> Self {
+        let chunks = vec![Chunk::default(); shapes.len().div_ceil(WIDTH)];
+        let mut fine = Self { chunks, base: 0.0, shared: total_weight, skips: false };
+        for (slot, (shape, bins)) in shapes.iter().zip(&segment.codebook().columns).enumerate() {
+            let (chunk, at) = (&mut fine.chunks[slot / WIDTH], slot % WIDTH);
+            if shape.form == Form::LeftOut {
+                fine.shared -= shape.weight;
+                continue;
+            }
+            if shape.form == Form::Exact {
+                // Two category codes are at least 1 apart, which a step of 4 takes past the cap.
+                let step = bins.fine_grid.map_or(4.0, |[_, step]| step);
+                chunk.centres[at] =
+                    if shape.centre < 0.0 { shape.centre } else { bins.fine(shape.centre) } as f32;
+                (chunk.slopes[at], chunk.caps[at]) = ((shape.weight * step) as f32, shape.weight as f32);
+            }
+            fine.base += shape.weight * shape.base;
+            fine.skips |= shape.gap.is_none();
+            chunk.gaps[at] = (shape.weight * shape.gap.map_or(1.0, |gap| gap - shape.base)) as f32;
+        }
+        fine
+    }
+
+    /// Keeps the positions whose bound is within `reach`.
+    pub(super) fn retain(&self, level: Level, segment: &Segment, reach: f64, positions: &mut Vec<u32>) {
+        let width = segment.codebook().columns.len();
+        let summing_error = f64::from(f32::EPSILON) * self.chunks.len() as f64;
+        let limit = (reach * self.shared - self.base + MARGIN + summing_error) as f32;
+        let gap_factor = if self.skips { reach as f32 } else { 1.0 };
+        let kept = dispatch!(level, simd => retain(simd, &self.chunks, segment.all_fine(), width, [limit, gap_factor], positions));
+        positions.truncate(kept);
+    }
+}
+
+#[inline(always)]
+fn retain<S: Simd>(
+    simd: S,
+    chunks: &[Chunk],
+    codes: &[u8],
+    width: usize,
+    [limit, gap_factor]: [f32; 2],
+    positions: &mut [u32],
+) -> usize {
+    let (zero, mut kept) = (f32x16::splat(simd, 0.0), 0);
+    for at in 0..positions.len() {
+        let (position, mut sum) = (positions[at], zero);
+        let (row, _) = codes[position as usize * width..][..chunks.len() * WIDTH].as_chunks::<WIDTH>();
+        for (codes, chunk) in row.iter().zip(chunks) {
+            let codes: f32x16<S> = u32x16::from_fn(
+                simd,
+                #[inline(always)]
+                |at| u32::from(codes[at]),
+            )
+            .cast_signed()
+            .to_float();
+            let steps = ((codes - f32x16::load_array_ref(simd, &chunk.centres)).abs() - HALF_STEP).max(zero);
+            let known = (steps * f32x16::load_array_ref(simd, &chunk.slopes))
+                .min(f32x16::load_array_ref(simd, &chunk.caps));
+            sum += codes
+                .simd_eq(f32::from(FINE_MISSING))
+                .select(f32x16::load_array_ref(simd, &chunk.gaps) * gap_factor, known);
+        }
+        positions[kept] = position;
+        kept += usize::from(sum.reduce_sum() <= limit);
+    }
+    kept
+}

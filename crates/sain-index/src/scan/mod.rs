@@ -1,0 +1,172 @@
+//! The exact search.
+//!
+//! A record is kept only if its distance is within the collector's reach. Four ever finer lower
+//! bounds rule records out, each rounded down so that none is ever lost:
+//!
+//! 1. a block's summary, of which codes it holds ([`kernel`]);
+//! 2. a record's four-bit codes, looked up in the query's [`tables`];
+//! 3. its byte per criterion ([`fine`]);
+//! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
+
+mod exact;
+mod fine;
+mod kernel;
+mod shape;
+mod sweep;
+mod tables;
+
+use sain_core::Result;
+use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
+use sain_metric::{Total, Weights};
+
+use self::exact::{Exact, Scaling};
+use self::kernel::Scratch;
+use self::shape::Shape;
+use self::sweep::Sweep;
+use crate::collector::Collector;
+use crate::repository::Location;
+use crate::search::Goal;
+use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
+use crate::{Hit, Repository, Search};
+
+/// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
+const TURN_BYTES: usize = 512 << 10;
+/// By default, a batch holds about this many cells of queries.
+const BATCH_CELLS: usize = 1 << 13;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub(crate) point: Point<'a>,
+    /// The query's own record, which is no hit.
+    pub(crate) own: Option<Location>,
+}
+
+/// What all the queries of one search share.
+pub(crate) struct Scan<'a> {
+    repository: &'a Repository,
+    search: &'a Search,
+    goal: Goal,
+    weights: &'a Weights,
+    /// Each scalar criterion, with its weight.
+    scalars: Vec<(&'a ScalarCriterion, f64)>,
+    /// Each complex criterion that has weight, with its slot and weight, cheapest first.
+    complexes: Vec<(&'a ComplexCriterion, usize, f64)>,
+    scaling: Scaling,
+}
+
+/// One query on its way through the segments.
+struct Pursuit<'a> {
+    query: Query<'a>,
+    shapes: Vec<Shape>,
+    exact: Exact<'a>,
+    collector: Collector,
+}
+
+impl<'a> Scan<'a> {
+    pub(crate) fn new(repository: &'a Repository, search: &'a Search, weights: &'a Weights) -> Result<Self> {
+        let metric = repository.metric();
+        let scalars: Vec<_> = metric.scalars().map(|(at, scalar)| (scalar, weights[at])).collect();
+        let complexes =
+            metric.complexes().enumerate().map(|(slot, (at, complex))| (complex, slot, weights[at]));
+        let mut complexes: Vec<_> = complexes.filter(|&(_, _, weight)| weight > 0.0).collect();
+        complexes.sort_by(|a, b| (a.0.cost() / a.2).total_cmp(&(b.0.cost() / b.2)));
+        let scaling = Scaling::of(&scalars);
+        Ok(Self { repository, search, goal: search.checked_goal()?, weights, scalars, complexes, scaling })
+    }
+
+    fn metric(&self) -> &'a FittedMetric {
+        self.repository.metric()
+    }
+
+    /// Unless the user chose it, small enough to give every thread work and to bound the hits in memory.
+    pub(crate) fn batch_size(&self, queries: usize) -> usize {
+        let most =
+            if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 128 } else { 16 };
+        let by_width = (BATCH_CELLS / self.weights.len()).clamp(4, most);
+        self.search
+            .batch
+            .unwrap_or(by_width.min(queries.div_ceil(rayon::current_num_threads())))
+            .clamp(1, queries.max(1))
+    }
+
+    fn collector(&self) -> Collector {
+        Collector::new(self.goal, self.search.keeps_ties)
+    }
+
+    fn accepts(&self, query: &Query, location: Location) -> bool {
+        query.own != Some(location)
+            && self.search.filter.as_ref().is_none_or(|filter| filter.0(self.repository.id_at(location)))
+    }
+
+    /// Each query's hits.
+    pub(crate) fn answer(&self, queries: &[Query<'a>]) -> Vec<Vec<Hit>> {
+        let Some(level) = self.search.engine.level else {
+            return queries.iter().map(|query| self.answer_plainly(query)).collect();
+        };
+        let pursuit = |&query: &Query<'a>| {
+            let shapes = Shape::all(self, query.point.scalars);
+            Pursuit {
+                query,
+                exact: Exact::new(self, query.point, &shapes),
+                shapes,
+                collector: self.collector(),
+            }
+        };
+        let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
+        Scratch::with(|scratch| {
+            for (at, segment) in self.repository.segments.iter().enumerate() {
+                let mut sweeps: Vec<Sweep> = pursuits
+                    .iter_mut()
+                    .map(|pursuit| Sweep::new(self, level, at, pursuit, scratch))
+                    .collect();
+                let turn = if queries.len() == 1 { TILE_BLOCKS } else { turn_blocks(segment) };
+                for first in (0..segment.block_count()).step_by(turn) {
+                    let blocks = first..segment.block_count().min(first + turn);
+                    sweeps.iter_mut().for_each(|sweep| sweep.visit(blocks.clone(), scratch));
+                }
+            }
+        });
+        pursuits.into_iter().map(|pursuit| pursuit.collector.finish()).collect()
+    }
+
+    /// Every distance in full, one criterion at a time: plainly right, and the oracle of the tests.
+    fn answer_plainly(&self, query: &Query) -> Vec<Hit> {
+        let coordinates: Vec<f64> = self
+            .scalars
+            .iter()
+            .zip(query.point.scalars)
+            .map(|((scalar, _), &cell)| scalar.coordinate(cell))
+            .collect();
+        let mut probes: Vec<_> = self
+            .complexes
+            .iter()
+            .map(|&(complex, slot, _)| complex.probe(&query.point.complexes[slot]))
+            .collect();
+        let mut collector = self.collector();
+        for (at, segment) in self.repository.segments.iter().enumerate() {
+            for position in (0..segment.len()).filter(|&position| self.accepts(query, (at, position))) {
+                let mut total = Total::default();
+                for ((&(scalar, weight), &coordinate), &cell) in
+                    self.scalars.iter().zip(&coordinates).zip(segment.cells(position))
+                {
+                    total.add(weight, scalar.term().between(coordinate, scalar.coordinate(cell)));
+                }
+                for (&(_, slot, weight), probe) in self.complexes.iter().zip(&mut probes) {
+                    total.add(weight, probe.term(segment.words(slot, position), 1.0));
+                }
+                if let Some(distance) =
+                    total.distance(self.weights).filter(|&distance| distance <= collector.reach())
+                {
+                    collector.offer(Hit { id: segment.id(position), distance });
+                }
+            }
+        }
+        collector.finish()
+    }
+}
+
+/// A power of two, so that no turn crosses a tile.
+fn turn_blocks(segment: &Segment) -> usize {
+    let block_bytes = segment.codebook().stage_count().max(1) * size_of::<StageCodes>();
+    1 << (TURN_BYTES / block_bytes).clamp(4, TILE_BLOCKS).ilog2()
+}

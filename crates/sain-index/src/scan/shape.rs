@@ -1,0 +1,54 @@
+use sain_metric::{MissingRule, ScalarDistance};
+
+use super::Scan;
+
+/// One criterion's term for one query, as a function of a record's coordinate `x`:
+/// `base + min(|x − centre|, 1)`, or `gap` if `x` is missing.
+///
+/// Nearly every term has this shape, so one piece of vector code serves them all.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub(super) form: Form,
+    pub(super) weight: f64,
+    /// The query's own coordinate.
+    pub(super) query: f64,
+    pub(super) base: f64,
+    pub(super) centre: f64,
+    /// `None` leaves the criterion out.
+    pub(super) gap: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// The term has the shape exactly.
+    Exact,
+    /// The term has another shape.
+    Other,
+    /// The criterion is left out for every record.
+    LeftOut,
+}
+
+/// Differs from every category's code.
+const NO_CATEGORY: f64 = -1.0;
+
+impl Shape {
+    pub(super) fn all(scan: &Scan, cells: &[f64]) -> Vec<Self> {
+        let rule = scan.metric().missing();
+        let shapes = scan.scalars.iter().zip(cells).map(|(&(criterion, weight), &cell)| {
+            let (query, distance) = (criterion.coordinate(cell), criterion.term().distance());
+            let is_coded = criterion.code_count().is_some();
+            let (form, base, centre) = match (query.is_nan(), rule, distance) {
+                (false, _, ScalarDistance::Difference) => (Form::Exact, 0.0, query),
+                (false, _, ScalarDistance::Mismatch) if is_coded => {
+                    (Form::Exact, 0.0, query.max(NO_CATEGORY))
+                }
+                (true, MissingRule::Skip, _) => (Form::LeftOut, 0.0, 0.0),
+                (true, MissingRule::Worst, _) if distance.is_ordered() => (Form::Exact, 0.5, 0.5),
+                (true, MissingRule::Worst, _) if is_coded => (Form::Exact, 0.0, NO_CATEGORY),
+                _ => (Form::Other, 0.0, 0.0),
+            };
+            Self { form, weight, query, base, centre, gap: criterion.term().between(query, f64::NAN) }
+        });
+        shapes.collect()
+    }
+}

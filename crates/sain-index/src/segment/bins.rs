@@ -1,0 +1,164 @@
+//! One column's coarse and fine codes.
+
+use sain_encode::ScalarCriterion;
+use serde::{Deserialize, Serialize};
+
+/// A coarse code is four bits, the size of one byte shuffle's table.
+pub(crate) const CODES: usize = 16;
+/// Known values have the fine codes up to this one.
+const FINE_STEPS: f64 = 254.0;
+pub(crate) const FINE_MISSING: u8 = 255;
+/// The bin of a category that no record of the segment has.
+const ABSENT: u8 = u8::MAX;
+/// Edges are chosen from about this many values.
+const SAMPLE: usize = 2048;
+/// Edges are chosen among this many quantiles.
+const CANDIDATE_EDGES: usize = 128;
+
+/// How one segment codes one scalar criterion.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Bins {
+    /// Each bin's least and greatest coordinate, or its own number if it holds categories. NaN marks the bin of gaps.
+    pub(crate) spans: Vec<[f64; 2]>,
+    /// Each category's bin. Empty unless the cells are dictionary codes.
+    pub(crate) of_category: Vec<u8>,
+    /// The coordinate of fine code 0, and the width of one fine code, if the criterion is ordered.
+    pub(crate) fine_grid: Option<[f64; 2]>,
+}
+
+/// A column's [`Bins`], with each row's codes.
+pub(crate) struct Binned {
+    pub(crate) bins: Bins,
+    pub(crate) coarse: Vec<u8>,
+    pub(crate) fine: Vec<u8>,
+}
+
+impl Bins {
+    /// The bin that holds a category, if any record has it.
+    #[inline]
+    pub(crate) fn of_category(&self, code: f64) -> Option<u8> {
+        self.of_category.get(code as usize).copied().filter(|&bin| code >= 0.0 && bin != ABSENT)
+    }
+
+    /// A known coordinate on the scale of the fine codes, before rounding.
+    #[inline]
+    pub(crate) fn fine(&self, coordinate: f64) -> f64 {
+        match self.fine_grid {
+            Some([origin, step]) => ((coordinate - origin) / step).clamp(0.0, FINE_STEPS),
+            None => f64::from(coordinate as u32 % u32::from(FINE_MISSING)),
+        }
+    }
+
+    /// A typical distance between the values of two bins.
+    pub(crate) fn apart(&self, a: usize, b: usize) -> f64 {
+        let middle = |bin: usize| (self.spans[bin][0] + self.spans[bin][1]) / 2.0;
+        let gap = (middle(a) - middle(b)).abs();
+        if self.fine_grid.is_some() && !gap.is_nan() { gap } else { f64::from(a != b) }
+    }
+
+    pub(crate) fn fit(criterion: &ScalarCriterion, cells: &[f64]) -> Binned {
+        let has_gaps = cells.iter().any(|cell| cell.is_nan());
+        let room = CODES - usize::from(has_gaps);
+        let coordinates: Vec<f64> = cells.iter().map(|&cell| criterion.coordinate(cell)).collect();
+        let (mut bins, mut coarse) = match criterion.code_count() {
+            Some(count) => categories(&coordinates, count, room),
+            None => intervals(&coordinates, room, criterion.term().distance().is_ordered()),
+        };
+        if has_gaps {
+            let gap_bin = bins.spans.len() as u8;
+            coarse
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(code, cell)| *code = if cell.is_nan() { gap_bin } else { *code });
+            bins.spans.push([f64::NAN; 2]);
+        }
+        let fine = coordinates
+            .iter()
+            .map(|&x| if x.is_nan() { FINE_MISSING } else { (bins.fine(x) + 0.5) as u8 })
+            .collect();
+        Binned { bins, coarse, fine }
+    }
+}
+
+/// Spreads categories over the bins evenly, so that two different ones seldom share a bin.
+fn categories(codes: &[f64], count: usize, room: usize) -> (Bins, Vec<u8>) {
+    let mut counts = vec![0usize; count];
+    codes.iter().filter(|&&code| code >= 0.0).for_each(|&code| counts[code as usize] += 1);
+    let mut present: Vec<usize> = (0..count).filter(|&code| counts[code] > 0).collect();
+    present.sort_by_key(|&code| std::cmp::Reverse(counts[code]));
+    let (mut loads, mut of_category) = (vec![0; present.len().min(room)], vec![ABSENT; count]);
+    for code in present {
+        let lightest = (0..loads.len()).min_by_key(|&bin| loads[bin]).unwrap_or(0);
+        loads[lightest] += counts[code];
+        of_category[code] = lightest as u8;
+    }
+    let coarse = codes.iter().map(|&code| of_category.get(code as usize).copied().unwrap_or(0)).collect();
+    (
+        Bins { spans: (0..loads.len()).map(|bin| [bin as f64; 2]).collect(), of_category, fine_grid: None },
+        coarse,
+    )
+}
+
+fn intervals(coordinates: &[f64], room: usize, is_ordered: bool) -> (Bins, Vec<u8>) {
+    let mut sample: Vec<f64> =
+        sampled(coordinates.len(), SAMPLE).map(|row| coordinates[row]).filter(|x| !x.is_nan()).collect();
+    // The extremes make sure that a rare flag gets a bin of its own.
+    let (least, greatest) =
+        coordinates.iter().fold((f64::NAN, f64::NAN), |(low, high), &x| (low.min(x), high.max(x)));
+    if least.is_nan() {
+        return (Bins::default(), vec![0; coordinates.len()]);
+    }
+    sample.extend([least, greatest]);
+    sample.sort_unstable_by(f64::total_cmp);
+
+    let chosen = edges(&sample, room);
+    let mut edges = [f64::INFINITY; CODES];
+    edges[1..=chosen.len()].copy_from_slice(&chosen);
+    let mut spans = [[f64::INFINITY, f64::NEG_INFINITY]; CODES];
+    let bin_of = |&x: &f64| {
+        let bin =
+            [8, 4, 2, 1].into_iter().fold(0, |bin, step| bin + usize::from(x >= edges[bin + step]) * step);
+        spans[bin] = [spans[bin][0].min(x), spans[bin][1].max(x)];
+        bin as u8
+    };
+    let coarse = coordinates.iter().map(bin_of).collect();
+
+    let tail = sample.len() / 1000;
+    let inner = (sample[tail], sample[sample.len() - 1 - tail]);
+    let (low, high) = if inner.0 < inner.1 { inner } else { (least, greatest) };
+    let fine_grid = is_ordered.then_some([low, ((high - low) / FINE_STEPS).max(1e-12)]);
+    (Bins { spans: spans[..=chosen.len()].to_vec(), of_category: Vec::new(), fine_grid }, coarse)
+}
+
+/// Each bin's least value, from the second bin on. A bound loses about half a bin's width, which
+/// is least on average when widths go with the inverse square root of the density.
+fn edges(sorted: &[f64], room: usize) -> Vec<f64> {
+    let mut candidates: Vec<(f64, usize)> = Vec::new();
+    let is_discrete = sorted.chunk_by(|a, b| a == b).count() <= room;
+    let spacing = if is_discrete { 0 } else { sorted.len() / CANDIDATE_EDGES };
+    for (rank, &value) in sorted.iter().enumerate() {
+        if candidates.last().is_none_or(|&(last, last_rank)| value > last && rank >= last_rank + spacing) {
+            candidates.push((value, rank));
+        }
+    }
+    if candidates.len() <= room {
+        return candidates[1..].iter().map(|&(value, _)| value).collect();
+    }
+    let loss = |pair: &[(f64, usize)]| ((pair[1].0 - pair[0].0) * (pair[1].1 - pair[0].1) as f64).sqrt();
+    let (mut remaining, mut gathered) = (candidates.windows(2).map(loss).sum::<f64>(), 0.0);
+    let mut edges = Vec::new();
+    for pair in candidates.windows(2) {
+        gathered += loss(pair);
+        if edges.len() + 1 < room && gathered + loss(pair) / 2.0 >= remaining / (room - edges.len()) as f64 {
+            edges.push(pair[1].0);
+            (remaining, gathered) = (remaining - gathered, 0.0);
+        }
+    }
+    edges
+}
+
+/// At most `most` rows, spread evenly but not in step with any period of the data.
+pub(super) fn sampled(rows: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
+    let count = rows.min(most);
+    (0..count).map(move |at| at * rows / count + (at.wrapping_mul(0x9E37_79B9) >> 8) % (rows / count))
+}

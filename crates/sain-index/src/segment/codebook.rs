@@ -1,0 +1,108 @@
+//! Which columns share each four-bit lane, and what each of a lane's codes stands for.
+
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::STAGE_LANES;
+use super::bins::{Binned, Bins, CODES, sampled};
+
+/// A column may join one of this many of the newest lanes.
+const OPEN_LANES: usize = 16;
+const SHARE_SAMPLE: usize = 1024;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Codebook {
+    /// Each scalar criterion's bins.
+    pub(crate) columns: Vec<Bins>,
+    /// The most telling lanes come first.
+    pub(crate) lanes: Vec<Lane>,
+    #[serde(skip)]
+    members: OnceLock<Vec<Member>>,
+}
+
+/// Columns with so few bins that one code holds a bin of each, as the digits of a number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lane {
+    slots: Vec<usize>,
+    /// How often each code occurs.
+    pub(crate) shares: [f32; CODES],
+}
+
+/// A column within its lane, in the form that a query's tables are built from.
+#[derive(Clone, Debug)]
+pub(crate) struct Member {
+    pub(crate) slot: usize,
+    pub(crate) lane: usize,
+    /// For each of the lane's codes, the column's bin and that bin's span.
+    pub(crate) bins: [u8; CODES],
+    pub(crate) lows: [f32; CODES],
+    pub(crate) highs: [f32; CODES],
+}
+
+impl Codebook {
+    /// Packs the columns into lanes, the most telling first, and gives each lane's code for each row.
+    pub(super) fn pack(binned: &[Binned], by_spread: &[usize], rows: usize) -> (Self, Vec<Vec<u8>>) {
+        let mut packed: Vec<(Vec<usize>, usize, Vec<u8>)> = Vec::new();
+        for &slot in by_spread {
+            let (radix, coarse) = (binned[slot].bins.spans.len(), &binned[slot].coarse);
+            let first_open = packed.len().saturating_sub(OPEN_LANES);
+            match packed[first_open..].iter_mut().find(|(_, used, _)| used * radix <= CODES) {
+                Some((slots, used, codes)) => {
+                    codes.iter_mut().zip(coarse).for_each(|(code, &bin)| *code += bin * *used as u8);
+                    slots.push(slot);
+                    *used *= radix;
+                }
+                None => packed.push((vec![slot], radix, coarse.clone())),
+            }
+        }
+        let lane = |(slots, _, codes): (Vec<usize>, usize, Vec<u8>)| {
+            let (mut shares, each) = ([0.0; CODES], 1.0 / rows.min(SHARE_SAMPLE) as f32);
+            sampled(rows, SHARE_SAMPLE).for_each(|row| shares[usize::from(codes[row])] += each);
+            (Lane { slots, shares }, codes)
+        };
+        let (lanes, codes) = packed.into_iter().map(lane).unzip();
+        (
+            Self {
+                columns: binned.iter().map(|column| column.bins.clone()).collect(),
+                lanes,
+                members: OnceLock::new(),
+            },
+            codes,
+        )
+    }
+
+    pub(crate) fn stage_count(&self) -> usize {
+        self.lanes.len().div_ceil(STAGE_LANES)
+    }
+
+    pub(crate) fn has_category(&self, slot: usize, code: usize) -> bool {
+        self.columns[slot].of_category(code as f64).is_some()
+    }
+
+    pub(super) fn is_consistent(&self) -> bool {
+        let code_count = |lane: &Lane| {
+            lane.slots.iter().try_fold(1, |used: usize, &slot| {
+                Some(used * self.columns.get(slot)?.spans.len()).filter(|&n| n <= CODES)
+            })
+        };
+        self.lanes.iter().all(|lane| code_count(lane).is_some_and(|count| count > 0))
+    }
+
+    pub(crate) fn members(&self) -> &[Member] {
+        self.members.get_or_init(|| {
+            let mut members = Vec::new();
+            for (lane, Lane { slots, .. }) in self.lanes.iter().enumerate() {
+                let mut place = 1;
+                for &slot in slots {
+                    let spans = &self.columns[slot].spans;
+                    let bins: [u8; CODES] = std::array::from_fn(|code| (code / place % spans.len()) as u8);
+                    let ends = |end: usize| bins.map(|bin| spans[usize::from(bin)][end] as f32);
+                    members.push(Member { slot, lane, bins, lows: ends(0), highs: ends(1) });
+                    place *= spans.len();
+                }
+            }
+            members
+        })
+    }
+}
