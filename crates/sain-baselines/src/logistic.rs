@@ -1,0 +1,97 @@
+use std::sync::Arc;
+
+use sain_core::{ClassEstimate, Cohort, Learner, Model, Prediction, Result, Schema, Table, Task};
+use sain_encode::{FittedDense, Scaling};
+use sain_stats::{Linear, LogisticFit};
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::{encode, labels_of, predict_rows};
+
+/// Logistic regression with a ridge penalty; multinomial for more than two classes.
+///
+/// ```
+/// use sain_baselines::Logistic;
+/// use sain_core::{Column, Learner, Table};
+///
+/// let table = Table::new([Column::numeric("ldl", [1.6, 2.2, 3.8, 5.1]), Column::nominal("ill", ["0", "0", "1", "1"])])?;
+/// let model = Logistic::new().penalty(0.5).fit(&table.labelled("ill")?)?;
+/// assert!(model.names() == ["ldl"] && model.lines()[0].slopes[0] > 0.0);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Logistic {
+    penalty: f64,
+    scaling: Scaling,
+}
+
+impl Default for Logistic {
+    fn default() -> Self {
+        Self { penalty: 1.0, scaling: Scaling::Standard }
+    }
+}
+
+impl Logistic {
+    /// A penalty of 1 on standardised inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets λ, which adds `λ‖β‖² / 2` to the summed loss. With 0, separable classes are an error.
+    pub fn penalty(self, penalty: f64) -> Self {
+        Self { penalty, ..self }
+    }
+
+    /// Sets how numbers are scaled, and so the units of the slopes.
+    pub fn scaling(self, scaling: Scaling) -> Self {
+        Self { scaling, ..self }
+    }
+}
+
+impl Learner for Logistic {
+    type Model = LogisticModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<LogisticModel> {
+        let labels = labels_of("logistic", cohort)?;
+        let (dense, matrix) = encode(cohort, self.scaling)?;
+        let codes: Vec<usize> = labels.codes().iter().map(|&code| code as usize).collect();
+        let solver = sain_stats::Logistic::new().penalty(self.penalty);
+        let fit = solver.fit(matrix.view(), &codes, labels.levels().len(), cohort.weights())?;
+        Ok(LogisticModel { dense, classes: labels.levels().into(), fit })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        task == Task::Classification
+    }
+}
+
+/// A fitted [`Logistic`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogisticModel {
+    dense: FittedDense,
+    classes: Arc<[String]>,
+    fit: LogisticFit,
+}
+
+impl LogisticModel {
+    /// For two classes, the log-odds of the second in sorted order. For more, a softmax score per class.
+    pub fn lines(&self) -> &[Linear] {
+        &self.fit.lines
+    }
+
+    /// What each slope multiplies, such as `age` or `sex = male`.
+    pub fn names(&self) -> Vec<String> {
+        self.dense.names()
+    }
+}
+
+impl Model for LogisticModel {
+    fn schema(&self) -> &Schema {
+        self.dense.schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        predict_rows(&self.dense, queries, |row| {
+            ClassEstimate::new(Arc::clone(&self.classes), self.fit.probabilities(row)).into()
+        })
+    }
+}

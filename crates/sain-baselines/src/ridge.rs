@@ -1,0 +1,185 @@
+use ndarray::{ArrayView2, Axis};
+use sain_core::{
+    Cohort, DEFAULT_SEED, Error, Flag, Interval, Learner, Model, NumberEstimate, Outcome, Prediction, Result,
+    Schema, Table, Task,
+};
+use sain_encode::{FittedDense, Scaling};
+use sain_eval::{Folds, Split};
+use sain_stats::{Linear, RidgeFit, check_level, mean, rising_order};
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::{encode, predict_rows, weights_of};
+
+const PENALTIES: [f64; 15] =
+    [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5];
+const GROUPED_FOLDS: usize = 5;
+
+/// Ridge regression, with an interval from its held-out errors.
+///
+/// By default the penalty is the one with the least leave-one-out error, or the least error over
+/// five grouped folds where the cohort has groups.
+///
+/// ```
+/// use sain_baselines::Ridge;
+/// use sain_core::{Column, Learner, Model, Table, Target, record};
+///
+/// let table = Table::new([Column::numeric("dose", [0.0, 1.0, 2.0, 3.0]), Column::numeric("level", [1.0, 3.0, 5.0, 7.0])])?;
+/// let model = Ridge::new().fit(&table.cohort(&Target::numbers("level"))?)?;
+/// assert!((model.predict_one(&record! { "dose" => 4 })?.number().unwrap().value - 9.0).abs() < 0.1);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ridge {
+    penalty: Option<f64>,
+    scaling: Scaling,
+    level: f64,
+    seed: u64,
+}
+
+impl Default for Ridge {
+    fn default() -> Self {
+        Self { penalty: None, scaling: Scaling::Standard, level: 0.95, seed: DEFAULT_SEED }
+    }
+}
+
+impl Ridge {
+    /// A chosen penalty on standardised inputs, and 95% intervals.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Fixes λ, which adds `λ‖β‖²` to the summed squared error.
+    pub fn penalty(self, penalty: f64) -> Self {
+        Self { penalty: Some(penalty), ..self }
+    }
+
+    /// Sets how numbers are scaled, and so the units of the slopes.
+    pub fn scaling(self, scaling: Scaling) -> Self {
+        Self { scaling, ..self }
+    }
+
+    /// Sets the share of new patients that the intervals should hold.
+    pub fn level(self, level: f64) -> Self {
+        Self { level, ..self }
+    }
+
+    /// Sets the seed of the grouped folds.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The size that this share of new errors stays within, if there are enough errors to tell.
+    fn margin(&self, residuals: &[f64], weights: &[f64]) -> Option<f64> {
+        let sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
+        let mut wanted = self.level * (weights.iter().sum::<f64>() + mean(weights, None)) * (1.0 - 1e-12);
+        let covers = |&row: &usize| {
+            wanted -= weights[row];
+            wanted <= 0.0
+        };
+        rising_order(&sizes).into_iter().find(covers).map(|row| sizes[row]).filter(|size| size.is_finite())
+    }
+}
+
+/// The penalty with the least error on the folds, and its residuals.
+fn best_on_folds(
+    split: &Split,
+    matrix: ArrayView2<f64>,
+    targets: &[f64],
+    weights: &[f64],
+    penalties: &[f64],
+) -> Result<(f64, Vec<f64>)> {
+    let mut trials: Vec<(f64, Vec<f64>)> =
+        penalties.iter().map(|&penalty| (penalty, targets.to_vec())).collect();
+    for fold in split.folds() {
+        let (train, tested) = (fold.train(), matrix.select(Axis(0), fold.test()));
+        let pick = |all: &[f64]| Vec::from_iter(train.iter().map(|&row| all[row]));
+        let solver = sain_stats::Ridge::new(matrix.select(Axis(0), &train).view(), Some(&pick(weights)))?;
+        for (penalty, residuals) in &mut trials {
+            let predicted = solver.fit(&pick(targets), *penalty)?.scores(tested.view());
+            fold.test().iter().zip(predicted).for_each(|(&row, predicted)| residuals[row] -= predicted);
+        }
+    }
+    let error =
+        |trial: &(f64, Vec<f64>)| trial.1.iter().zip(weights).map(|(r, weight)| weight * r * r).sum::<f64>();
+    Ok(trials.into_iter().min_by(|a, b| error(a).total_cmp(&error(b))).unwrap_or_default())
+}
+
+impl Learner for Ridge {
+    type Model = RidgeModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<RidgeModel> {
+        let Outcome::Numbers(targets) = cohort.outcome() else {
+            return Err(Error::unsupported("ridge", cohort.outcome().task()));
+        };
+        check_level(self.level)?;
+        let (dense, matrix) = encode(cohort, self.scaling)?;
+        let (solver, weights) =
+            (sain_stats::Ridge::new(matrix.view(), cohort.weights())?, weights_of(cohort));
+        let penalties = if self.penalty.is_some() { self.penalty.as_slice() } else { &PENALTIES };
+        // A single group cannot be split, and then rows are left out one by one.
+        let split =
+            cohort.groups().and_then(|_| Folds::k_fold(GROUPED_FOLDS).seed(self.seed).split(cohort).ok());
+        let (penalty, residuals) = match split {
+            Some(split) => best_on_folds(&split, matrix.view(), targets, &weights, penalties)?,
+            None => solver
+                .best(targets, penalties)
+                .map(|RidgeFit { penalty, residuals, .. }| (penalty, residuals))?,
+        };
+        Ok(RidgeModel {
+            dense,
+            line: solver.fit(targets, penalty)?,
+            penalty,
+            margin: self.margin(&residuals, &weights),
+        })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        task == Task::Regression
+    }
+}
+
+/// A fitted [`Ridge`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RidgeModel {
+    dense: FittedDense,
+    line: Linear,
+    penalty: f64,
+    margin: Option<f64>,
+}
+
+impl RidgeModel {
+    /// The intercept and slopes.
+    pub fn line(&self) -> &Linear {
+        &self.line
+    }
+
+    /// What each slope multiplies, such as `age` or `sex = male`.
+    pub fn names(&self) -> Vec<String> {
+        self.dense.names()
+    }
+
+    /// The penalty that was given or chosen.
+    pub fn penalty(&self) -> f64 {
+        self.penalty
+    }
+}
+
+impl Model for RidgeModel {
+    fn schema(&self) -> &Schema {
+        self.dense.schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        predict_rows(&self.dense, queries, |row| {
+            let value = self.line.score(row);
+            let interval = self.margin.map(|margin| Interval { low: value - margin, high: value + margin });
+            let mut prediction = Prediction::from(NumberEstimate { value, interval });
+            prediction.flags.extend(interval.is_none().then_some(Flag::TooFewRecords));
+            prediction
+        })
+    }
+
+    fn notes(&self) -> Vec<String> {
+        vec![format!("the ridge penalty is {}", self.penalty)]
+    }
+}

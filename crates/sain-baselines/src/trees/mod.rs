@@ -1,0 +1,12 @@
+//! One decision tree, bagged trees and boosted trees, all grown by the same code.
+
+mod bagged;
+mod bins;
+mod boosted;
+mod grow;
+mod single;
+mod split;
+
+pub use bagged::{BaggedTrees, BaggedTreesModel};
+pub use boosted::{BoostedTrees, BoostedTreesModel};
+pub use single::{Tree, TreeModel};

@@ -1,0 +1,22 @@
+use sain_baselines::{BaggedTrees, BoostedTrees, Cox, Ridge, SubspaceKnn, Svm};
+use sain_eval::conformance::Suite;
+
+#[test]
+fn every_baseline_conforms() {
+    macro_rules! check {
+        ($name:literal, $learner:expr) => {
+            assert_eq!(Suite::new().failures(&$learner), [], $name)
+        };
+    }
+    crate::each_classifier!(check);
+    check!("ridge", Ridge::new());
+    check!("cox", Cox::new());
+}
+
+#[test]
+fn baselines_that_sample_their_records_conform() {
+    Suite::new().assert(&Svm::new().max_rows(30));
+    Suite::new().assert(&SubspaceKnn::new().k(3).max_rows(20));
+    Suite::new().assert(&BaggedTrees::new().trees(30).max_rows(20));
+    Suite::new().assert(&BoostedTrees::new().rounds(50).max_rows(30));
+}
