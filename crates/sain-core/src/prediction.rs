@@ -85,7 +85,7 @@ pub enum Flag {
     Tied,
     /// The sampler's chains did not converge, so the answer is not to be relied on.
     NotConverged,
-    /// There are too few records for an interval at the level asked for.
+    /// There are too few records to vouch for an interval at the level asked for.
     TooFewRecords,
 }
 
@@ -97,7 +97,9 @@ impl fmt::Display for Flag {
             Self::Unfamiliar => f.write_str("the query is unlike the repository's records"),
             Self::Tied => f.write_str("several classes are equally likely"),
             Self::NotConverged => f.write_str("the sampler did not converge"),
-            Self::TooFewRecords => f.write_str("there are too few records for an interval at this level"),
+            Self::TooFewRecords => {
+                f.write_str("there are too few records to vouch for an interval at this level")
+            }
         }
     }
 }

@@ -150,6 +150,8 @@ fn write_codes(body: &mut [u8], layout: &Layout, lanes: &[Vec<u8>], order: &[u32
     let put = |block: &mut StageCodes, lane: usize, row: usize, code: u8| {
         block[lane % STAGE_LANES / 2].as_flattened_mut()[row] |= code << (lane % 2 * 4);
     };
+    // The lanes that only fill up the last stage hold code 0.
+    summaries.chunks_mut(padded_lanes.max(1)).for_each(|tile| tile[lanes.len()..].fill([[1; 64], [0; 64]]));
     for (lane, lane_codes) in lanes.iter().enumerate() {
         let stage = lane / STAGE_LANES;
         for (block, rows) in order.chunks(BLOCK_ROWS).enumerate() {

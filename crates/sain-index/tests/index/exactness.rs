@@ -1,0 +1,141 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::prelude::*;
+use sain_core::{RecordId, Table};
+use sain_encode::{FittedMetric, Metric};
+use sain_index::{Engine, Hit, Matches, Repository, Search};
+use sain_metric::MissingRule;
+
+use crate::random::{rows, seeded, table};
+
+const QUERIES: usize = 5;
+
+fn rules() -> impl Strategy<Value = MissingRule> {
+    prop::sample::select(vec![MissingRule::Worst, MissingRule::Skip, MissingRule::Expected])
+}
+
+/// The metric is fitted on some of the records, so others and the queries fall outside its scales.
+fn case(seed: u64, records: usize, columns: usize, rule: MissingRule) -> (Repository, Table) {
+    let all = table(&mut seeded(seed), records + QUERIES, columns);
+    let metric = Metric::new().missing(rule).fit(&rows(&all, 0..records.div_ceil(3))).unwrap();
+    let mut repository = Repository::with_metric(metric, &rows(&all, 0..records - records / 5)).unwrap();
+    repository.add(&rows(&all, records - records / 5..records)).unwrap();
+    (repository, rows(&all, records - 1..records + QUERIES))
+}
+
+fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
+    let mut rng = seeded(seed);
+    let ranking = repository.search(queries, &Search::nearest(60).engine(Engine::plain())).unwrap();
+    let at_a_record = ranking[1].hits.choose(&mut rng).map_or(0.1, |hit| hit.distance);
+    let searches = [
+        Search::nearest(1),
+        Search::nearest(rng.random_range(2..40)),
+        Search::nearest(7).with_ties(),
+        Search::nearest(5).filter(|id| id.0 % 11 == 3),
+        Search::nearest(5).weights([("c0", 40.0)]),
+        Search::within(at_a_record),
+        Search::within(0.0),
+    ];
+    for search in searches {
+        let expected = repository.search(queries, &search.clone().engine(Engine::plain())).unwrap();
+        for engine in Engine::available() {
+            let search = search.clone().engine(engine).batch(rng.random_range(1..=QUERIES));
+            assert_eq!(repository.search(queries, &search).unwrap(), expected, "{search:?}");
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), cases: 96, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn every_engine_gives_the_plain_scans_bits(seed: u64, records in 1..1500usize, columns in 1..24usize, rule in rules()) {
+        let (repository, queries) = case(seed, records, columns, rule);
+        assert_engines_agree(&repository, &queries, seed);
+    }
+
+    #[test]
+    fn a_ranking_holds_the_metrics_distances(seed: u64, records in 1..200usize, columns in 1..20usize, rule in rules()) {
+        let (repository, queries) = case(seed, records, columns, rule);
+        let metric = repository.metric();
+        let (points, query) = (metric.encode(&repository.table().unwrap()).unwrap(), metric.encode(&queries).unwrap());
+        let hit = |row| Some(Hit { id: RecordId(row as u64), distance: metric.distance(query.get(1), points.get(row))? });
+        let mut expected: Vec<Hit> = (0..records).filter_map(hit).collect();
+        expected.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+        let hits = |search| repository.search(&queries, &search).unwrap().swap_remove(1).hits;
+        prop_assert_eq!(&hits(Search::ranking()), &expected);
+        prop_assert_eq!(&[hits(Search::within(0.3)), hits(Search::beyond(0.3))].concat(), &expected);
+        prop_assert_eq!(&hits(Search::nearest(9)), &expected[..expected.len().min(9)]);
+        let ninth = expected.get(8).map_or(1.0, |hit| hit.distance);
+        prop_assert_eq!(hits(Search::nearest(9).with_ties()), hits(Search::within(ninth)));
+        for (hit, shares) in expected.iter().zip(repository.shares(query.get(1), &expected, &Search::ranking()).unwrap()) {
+            prop_assert!((shares.iter().map(|share| share.amount).sum::<f64>() - hit.distance).abs() < 1e-6);
+        }
+    }
+}
+
+#[test]
+fn long_and_wide_tables_give_the_plain_scans_bits() {
+    for (seed, rule) in
+        (0..6).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].into_iter().cycle())
+    {
+        for (records, columns) in [(22_000, 9), (900, 230)] {
+            let (repository, queries) = case(seed, records, columns, rule);
+            assert_engines_agree(&repository, &queries, seed);
+        }
+    }
+}
+
+#[test]
+fn threads_change_no_bit() {
+    let answers = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| {
+            let (repository, queries) = case(5, 700, 12, MissingRule::Worst);
+            (
+                repository.search(&queries, &Search::nearest(8)).unwrap(),
+                repository.search_own(&Search::nearest(3)).unwrap(),
+            )
+        })
+    };
+    assert_eq!(answers(1), answers(3));
+    assert_eq!(answers(1), answers(16));
+}
+
+#[test]
+fn each_record_is_searched_against_all_the_others() {
+    let (repository, _) = case(8, 400, 10, MissingRule::Worst);
+    let records = repository.table().unwrap();
+    for (row, matches) in repository.search_own(&Search::nearest(4)).unwrap().into_iter().enumerate() {
+        let others = Search::nearest(4).filter(move |id| id.0 != row as u64).engine(Engine::plain());
+        assert_eq!(matches.hits, repository.search_one(&records.record(row), &others).unwrap().hits);
+    }
+}
+
+#[test]
+fn shards_searched_apart_give_the_bits_of_one_search() {
+    let all = table(&mut seeded(3), 2000, 14);
+    let (records, queries) = (rows(&all, 0..1990), rows(&all, 1990..2000));
+    let whole = Repository::with_metric(
+        Metric::new().missing(MissingRule::Expected).fit(&records).unwrap(),
+        &records,
+    )
+    .unwrap();
+    let sent_metric = rmp_serde::to_vec_named(whole.metric()).unwrap();
+    for search in
+        [Search::nearest(12), Search::nearest(12).with_ties(), Search::within(0.2), Search::beyond(0.5)]
+    {
+        let shard = |at: usize| -> Vec<Matches> {
+            let metric: FittedMetric = rmp_serde::from_slice(&sent_metric).unwrap();
+            let shard = Repository::with_metric(metric, &rows(&records, (at..1990).step_by(3))).unwrap();
+            rmp_serde::from_slice(
+                &rmp_serde::to_vec_named(&shard.search(&queries, &search).unwrap()).unwrap(),
+            )
+            .unwrap()
+        };
+        let shards = [shard(0), shard(1), shard(2)];
+        for (query, expected) in whole.search(&queries, &search).unwrap().into_iter().enumerate() {
+            assert_eq!(search.merge(shards.iter().map(|shard| shard[query].clone())).unwrap(), expected);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The search against a plain scan and reference values, and the stored repository against a simple model.
+
+mod edge_cases;
+mod exactness;
+mod random;
+mod reference;
+mod stored;
