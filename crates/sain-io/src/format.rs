@@ -54,9 +54,11 @@ pub(crate) fn unpadded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| opens_formula(rest)).unwrap_or(cell)
 }
 
-/// Whether a spreadsheet could take the text for a formula.
+/// Whether a spreadsheet could take the text for a formula. Apostrophes before it do not count, so that
+/// the one that the writer adds is always the one that the reader takes off.
 pub(crate) fn opens_formula(text: &str) -> bool {
-    text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    text.trim_start_matches(|c: char| c.is_whitespace() || c == '\'')
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
 /// A cell as an error or note quotes it.

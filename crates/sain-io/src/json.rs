@@ -49,6 +49,7 @@ pub(crate) fn read(reader: &Reader, mut lines: Lines) -> Result<Table> {
     while let Some((_, line)) = lines.next()? {
         text.extend([line, "\n"]);
     }
+    text.truncate(text.trim_end().len());
     let objects: Vec<&RawValue> = match text.trim_start().starts_with('[') {
         true => serde_json::from_str(&text),
         false => serde_json::Deserializer::from_str(&text)

@@ -23,6 +23,7 @@ mod expression;
 mod format;
 #[cfg(feature = "jsonl")]
 mod json;
+mod lexicon;
 mod limits;
 mod media;
 #[cfg(feature = "parquet")]
@@ -44,6 +45,7 @@ pub use arrow_array;
 pub use clinvar::VariationArchives;
 pub use expression::Expression;
 pub use format::{DateOrder, Decimal};
+pub use lexicon::read_lexicon;
 pub use limits::Limits;
 pub use media::{read_image, read_signal};
 pub use reader::Reader;

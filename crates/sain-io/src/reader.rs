@@ -160,8 +160,9 @@ impl Reader {
 
     /// Declares the outcome. Its columns are no criteria, whatever else is declared, and classes keep their spelling.
     pub fn target(mut self, target: &Target) -> Self {
-        self.declared.target = Some(target.clone());
-        self
+        // An outcome that this one replaces must not turn into a criterion.
+        let earlier = self.declared.target.replace(target.clone());
+        earlier.iter().flat_map(Target::columns).fold(self, |reader, name| reader.role(name, Role::Outcome))
     }
 
     /// Gathers the undeclared columns whose names start with `prefix` into one signal of that name.

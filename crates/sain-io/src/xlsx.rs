@@ -20,7 +20,11 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     check_size(&bytes, &reader.limits)?;
     let mut workbook = Xlsx::new(Cursor::new(&bytes[..])).map_err(damaged)?;
     let (sheet, note) = choose_sheet(&workbook, reader)?;
-    let mut rows = Rows { cells: workbook.worksheet_cells_reader(&sheet).map_err(damaged)?, pending: None };
+    let mut rows = Rows {
+        cells: workbook.worksheet_cells_reader(&sheet).map_err(damaged)?,
+        pending: None,
+        ended: false,
+    };
 
     let mut first_rows = Vec::new();
     let mut sample: Vec<(u64, Vec<String>)> = Vec::new();
@@ -42,7 +46,7 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     let mut last_line = first_line;
     let mut push = |(line, mut row): (u64, Vec<Cell>)| {
         if line.saturating_sub(last_line) > 1 {
-            builder.accepts(line - 1, &row[..0])?;
+            builder.accepts(last_line + 1, &row[..0])?;
         }
         last_line = line;
         row.resize_with(row.len().max(width), Cell::default);
@@ -137,6 +141,7 @@ impl From<DataRef<'_>> for Cell {
 struct Rows<'a, 'b> {
     cells: XlsxCellReader<'a, Bytes<'b>>,
     pending: Option<((u32, u32), Cell)>,
+    ended: bool,
 }
 
 impl Rows<'_, '_> {
@@ -156,8 +161,11 @@ impl Rows<'_, '_> {
     }
 
     fn next_cell(&mut self) -> Result<Option<((u32, u32), Cell)>> {
-        while self.pending.is_none() {
-            let Some(cell) = self.cells.next_cell_with_formula().map_err(damaged)? else { break };
+        while self.pending.is_none() && !self.ended {
+            let Some(cell) = self.cells.next_cell_with_formula().map_err(damaged)? else {
+                self.ended = true;
+                break;
+            };
             self.pending = match (cell.value, cell.formula) {
                 (DataRef::Empty, None) => None,
                 // A program that writes formulas leaves it to the spreadsheet to work them out.

@@ -37,8 +37,8 @@ pub(crate) struct Builder<'a> {
     line_jumps: Vec<(usize, u64)>,
     last_line: u64,
     blank_rows: usize,
-    /// Empty lines since the last row.
-    gap: usize,
+    /// The first of the blank lines since the last row.
+    gap: Option<u64>,
     /// Lines of one cell, set apart from the table: a footnote, unless more data follows.
     footer: Option<u64>,
     /// Whether `1.234` may be a thousand and more, as it often is where semicolons part the cells.
@@ -68,7 +68,7 @@ impl<'a> Builder<'a> {
             line_jumps: Vec::new(),
             last_line: 0,
             blank_rows: 0,
-            gap: 0,
+            gap: None,
             footer: None,
             doubts_points: false,
             is_typed: false,
@@ -88,7 +88,7 @@ impl<'a> Builder<'a> {
     pub(crate) fn push_line(&mut self, line: u64, text: &str, delimiter: u8) -> Result<()> {
         let bytes = text.as_bytes();
         let may_be_blank = bytes.iter().all(|&byte| byte == delimiter || !byte.is_ascii_graphic());
-        if may_be_blank || self.gap > 0 || bytes.len() > self.reader.limits.cell_bytes {
+        if may_be_blank || self.gap.is_some() || bytes.len() > self.reader.limits.cell_bytes {
             let cells = text.split(char::from(delimiter)).take(self.reader.limits.columns.saturating_add(1));
             return self.push_cells(line, &cells.collect::<Vec<_>>());
         }
@@ -138,10 +138,10 @@ impl<'a> Builder<'a> {
                 cells.len() >= self.least_cells.max(1) && (self.reader.reads_queries() || is_one_column);
             if !is_row {
                 self.blank_rows += usize::from(!cells.is_empty());
-                self.gap += 1;
+                self.gap.get_or_insert(line);
                 return Ok(false);
             }
-        } else if self.gap > 0 && self.least_cells > 2 && cells[1..].iter().all(is_empty) {
+        } else if self.gap.is_some() && self.least_cells > 2 && cells[1..].iter().all(is_empty) {
             let first = unpadded(cells[0].as_ref());
             if first.contains(' ') && !is_number(first) {
                 self.footer.get_or_insert(line);
@@ -153,9 +153,9 @@ impl<'a> Builder<'a> {
             return Err(error.in_line(line));
         }
         self.check_width(line, cells)?;
-        let gap = std::mem::take(&mut self.gap) as u64;
+        let gap = self.gap.take().unwrap_or(line);
         if is_one_column && self.reader.reads_queries() {
-            for line in line.saturating_sub(gap)..line {
+            for line in gap..line {
                 self.start_row(line)?;
                 self.push(0, "")?;
             }

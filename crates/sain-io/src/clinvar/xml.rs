@@ -1,7 +1,6 @@
 //! ClinVar's VCV XML, schema 2, one `VariationArchive` at a time.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 use std::io::{BufReader, Read, Take};
 
 use quick_xml::XmlVersion;
@@ -106,7 +105,12 @@ impl<'a> VariationArchives<'a> {
                     archive.text(&unescape(&format!("&{};", &*name)).map_err(malformed)?)?;
                 }
                 (Event::Eof, _) if self.depth == 0 && self.has_root => return Ok(None),
-                (Event::Eof, _) => return Err(malformed("it ends before its elements are closed")),
+                (Event::Eof, _) => {
+                    return Err(Error::data(
+                        "the XML ends before its elements are closed",
+                        "download the file again",
+                    ));
+                }
                 _ => {}
             }
         }
@@ -131,7 +135,10 @@ impl Iterator for VariationArchives<'_> {
     }
 }
 
-fn malformed(reason: impl Display) -> Error {
+fn malformed(error: impl std::error::Error) -> Error {
+    // The innermost cause is the one that names the tag.
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    let reason = causes.last().unwrap_or(&error);
     Error::data(format!("the XML cannot be read ({reason})"), "download the file again")
 }
 

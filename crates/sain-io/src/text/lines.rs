@@ -92,7 +92,8 @@ impl<'a> Lines<'a> {
             let settled = self.undecoded.strip_suffix(b"\r").unwrap_or(&self.undecoded);
             match memchr::memrchr2(b'\n', b'\r', settled) {
                 Some(end) if !self.ended => break end + 1,
-                _ => self.check_row(self.undecoded.len())?,
+                Some(_) => {}
+                None => self.check_row(settled.len())?,
             }
         };
         self.decode(whole)?;

@@ -1,0 +1,3 @@
+//! Tables and their operations.
+
+mod operations;
