@@ -1,5 +1,7 @@
 //! Finds a patient's most similar records exactly, infers a diagnosis, value or survival curve, and shows why.
 
+#[cfg(feature = "io")]
+mod condition;
 pub mod prelude;
 
 pub use sain_core::*;
@@ -14,3 +16,6 @@ pub use sain_io as io;
 pub use sain_metric as metric;
 #[cfg(feature = "stats")]
 pub use sain_stats as stats;
+
+#[cfg(feature = "io")]
+pub use crate::condition::Condition;

@@ -1,0 +1,32 @@
+//! The groups of flags that several commands share.
+
+mod data;
+mod distance;
+mod reading;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+pub(crate) use self::data::{Data, Queries, Source};
+pub(crate) use self::distance::Distance;
+pub(crate) use self::reading::Reading;
+
+/// A parser of a library's enum, from the word for each of its values.
+pub(crate) fn one_of<T: Clone + Send + Sync + 'static>(
+    choices: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|(word, _)| *word)).try_map(|given| {
+        choices
+            .iter()
+            .find(|(word, _)| *word == given)
+            .map(|(_, value)| value.clone())
+            .ok_or("unknown choice")
+    })
+}
+
+pub(crate) fn at_least_one(text: &str) -> Result<usize, &'static str> {
+    text.parse().ok().filter(|&count| count > 0).ok_or("give a whole number of 1 or more")
+}
+
+pub(crate) fn not_negative(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|x: &f64| x.is_finite() && *x >= 0.0).ok_or("give a finite number of 0 or more")
+}

@@ -1,0 +1,177 @@
+//! The commands that build, change and check a stored repository.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, Args};
+use sain::index::Writer;
+use sain::prelude::*;
+
+use crate::args::{Data, Distance, Reading, Source};
+use crate::failure::{Failure, Result, refuse};
+use crate::output::{Output, counted, notes};
+
+#[derive(Args)]
+pub(crate) struct Index {
+    /// Where to store the repository
+    #[arg(short, long, value_name = "REPO.sain")]
+    output: PathBuf,
+    /// Replace a repository that is there already
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    distance: Distance,
+    #[command(flatten)]
+    data: Data,
+}
+
+impl Index {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        let opened = self.data.open()?;
+        if let Source::Stored(_) = opened.source {
+            let reason = "cannot change a stored repository; index its table again";
+            refuse([("--weights", !self.distance.weights.is_empty())], reason)?;
+        }
+        let repository = opened.repository(&self.distance)?;
+        if self.force { repository.save_over(&self.output) } else { repository.save(&self.output) }?;
+        let (records, criteria) = (repository.len(), repository.metric().schema().fields().len());
+        let sentence = format!("Stored {} in {}", counted(records, "record"), self.output.display());
+        out.done(sentence, &[("records", records as u64), ("criteria", criteria as u64)])
+    }
+}
+
+/// A repository, and a table of records for it.
+#[derive(Args)]
+struct Incoming {
+    /// The repository to change
+    #[arg(value_name = "REPO.sain")]
+    repository: PathBuf,
+    /// A table with every stored column, or `-` for standard input
+    #[arg(value_name = "DATA")]
+    table: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Incoming {
+    fn open(&self) -> Result<(Writer, Table)> {
+        let writer = Writer::open(&self.repository)?;
+        self.reading.require_kinds_of(writer.schema())?;
+        self.reading.require_roles_of(writer.schema())?;
+        if Repository::is_stored_at(&self.table) {
+            return Ok((writer, Repository::open(&self.table)?.table()?));
+        }
+        let reader = self.reading.layout.for_first(self.reading.reader()?);
+        let table = reader.records(writer.schema()).read(&self.table)?;
+        notes(table.notes());
+        Ok((writer, table))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Add {
+    #[command(flatten)]
+    incoming: Incoming,
+}
+
+impl Add {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        let (writer, table) = self.incoming.open()?;
+        let ids = writer.add(&table).map_err(|error| error.in_file(&self.incoming.table))?;
+        let (sentence, added) =
+            (format!("Added {}", counted(ids.len(), "record")), ("added", ids.len() as u64));
+        match ids.first().zip(ids.last()) {
+            None => out.done(sentence, &[added]),
+            Some((first, last)) => {
+                let ids =
+                    if first == last { format!("id {first}") } else { format!("ids {first} to {last}") };
+                out.done(
+                    format!("{sentence}, with the {ids}"),
+                    &[added, ("first_id", first.0), ("last_id", last.0)],
+                )
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Replace {
+    /// The record that each row of the table replaces, in order
+    #[arg(long, required = true, value_name = "ID,…", value_delimiter = ',')]
+    ids: Vec<u64>,
+    #[command(flatten)]
+    incoming: Incoming,
+}
+
+impl Replace {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        let (writer, table) = self.incoming.open()?;
+        if table.len() != self.ids.len() {
+            let (ids, rows) = (counted(self.ids.len(), "id"), counted(table.len(), "row"));
+            return Err(Failure::usage(format!("--ids gives {ids} for {rows}; give one id per row")));
+        }
+        writer.replace(&Vec::from_iter(self.ids.iter().copied().map(RecordId)), &table)?;
+        out.done(format!("Replaced {}", counted(table.len(), "record")), &[("replaced", table.len() as u64)])
+    }
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("records").required(true))]
+pub(crate) struct Remove {
+    /// The repository to change
+    #[arg(value_name = "REPO.sain")]
+    repository: PathBuf,
+    /// The ids of the records to erase
+    #[arg(long, group = "records", value_name = "ID,…", value_delimiter = ',')]
+    ids: Vec<u64>,
+    /// Erase every record that has one of these keys
+    #[arg(long, group = "records", value_name = "KEY,…", value_delimiter = ',')]
+    keys: Vec<String>,
+}
+
+impl Remove {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        let writer = Writer::open(&self.repository)?;
+        let mut ids: Vec<RecordId> = self.ids.iter().copied().map(RecordId).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let removed =
+            if ids.is_empty() { writer.remove_keys(&self.keys) } else { writer.remove(&ids).map(|()| ids) };
+        let count = removed.map_err(|error| error.in_file(&self.repository))?.len();
+        notes(["fitted scales last until `sain refit`, and saved models and reports are separate copies"]);
+        out.done(format!("Removed {}", counted(count, "record")), &[("removed", count as u64)])
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Refit {
+    /// The repository to change
+    #[arg(value_name = "REPO.sain")]
+    repository: PathBuf,
+}
+
+impl Refit {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        Writer::open(&self.repository)?.refit()?;
+        describe(out, &self.repository, "is refitted")
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// The repository to check
+    #[arg(value_name = "REPO.sain")]
+    path: PathBuf,
+}
+
+impl Verify {
+    pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        describe(out, &self.path, "is sound")
+    }
+}
+
+/// Opening a repository checks every byte of it.
+fn describe(out: &mut Output, path: &Path, state: &str) -> Result<()> {
+    let records = Repository::open(path)?.len();
+    let sentence = format!("{} {state}: {}", path.display(), counted(records, "record"));
+    out.done(sentence, &[("records", records as u64)])
+}

@@ -1,0 +1,64 @@
+//! Why the command stops, and the exit code that says so.
+
+use std::io;
+use std::process::ExitCode;
+
+use sain::Error;
+
+use crate::output::tell;
+
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    Usage(String),
+    Library(Error),
+    Output(io::Error),
+}
+
+impl Failure {
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(message.into())
+    }
+
+    /// Says what went wrong, unless the reader of the output has merely gone.
+    pub(crate) fn report(self) -> ExitCode {
+        let (code, message) = match self {
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+            Self::Output(error) => (1, format!("standard output: {error}")),
+            Self::Usage(message) => (2, message),
+            Self::Library(error @ (Error::Parameter { .. } | Error::Unsupported { .. })) => {
+                (2, error.to_string())
+            }
+            Self::Library(error) => (1, error.to_string()),
+        };
+        tell("error", &message);
+        ExitCode::from(code)
+    }
+}
+
+/// Refuses the first of the flags that was given. The message is its name, then `reason`.
+pub(crate) fn refuse<'a>(flags: impl IntoIterator<Item = (&'a str, bool)>, reason: &str) -> Result<()> {
+    match flags.into_iter().find(|(_, is_given)| *is_given) {
+        Some((flag, _)) => Err(Failure::usage(format!("{flag} {reason}"))),
+        None => Ok(()),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Output(error.into())
+    }
+}

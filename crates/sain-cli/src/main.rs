@@ -1,0 +1,85 @@
+//! The `sain` command: arguments and printing over the `sain` library.
+
+mod args;
+mod commands;
+mod failure;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::commands::{inspect, search, store};
+use crate::failure::{Failure, Result};
+use crate::output::{Format, Output};
+
+/// Finds a patient's most similar records, infers an outcome from them, and shows why.
+///
+/// Research software; not a medical device.
+#[derive(Parser)]
+#[command(name = "sain", version, args_override_self = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    general: General,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+struct General {
+    /// How results are printed
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+    /// Threads to use; results do not depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// The seed of everything random
+    #[arg(long, global = true, value_name = "N", default_value_t = sain::DEFAULT_SEED)]
+    seed: u64,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show how a table is read, and write its schema
+    Inspect(inspect::Inspect),
+    /// Find the records nearest to each query
+    Search(search::Find),
+    /// Store a table as a repository
+    Index(store::Index),
+    /// Add records to a repository
+    Add(store::Add),
+    /// Give records of a repository new values
+    Replace(store::Replace),
+    /// Erase records from a repository
+    Remove(store::Remove),
+    /// Fit a repository's scales anew on its present records
+    Refit(store::Refit),
+    /// Check a repository against its checksums
+    Verify(store::Verify),
+}
+
+fn run(Cli { command, general }: Cli) -> Result<()> {
+    if let Some(threads) = general.threads {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
+        // A lone worker would only be handed the work by a thread that then waits.
+        let pool = if threads == 1 { pool.use_current_thread() } else { pool };
+        pool.build_global().map_err(|error| Failure::usage(format!("--threads {threads}: {error}")))?;
+    }
+    let out = &mut Output::new(general.format);
+    match command {
+        Command::Inspect(command) => command.run(out),
+        Command::Search(command) => command.run(out),
+        Command::Index(command) => command.run(out),
+        Command::Add(command) => command.run(out),
+        Command::Replace(command) => command.run(out),
+        Command::Remove(command) => command.run(out),
+        Command::Refit(command) => command.run(out),
+        Command::Verify(command) => command.run(out),
+    }?;
+    out.finish()
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
