@@ -23,19 +23,27 @@ enum Rotation {
     },
 }
 
+/// The rows of a matrix on its principal axes, of which there are never more than rows.
+///
+/// ```
+/// use sain_stats::{Axes, ndarray::array};
+/// let axes = Axes::principal(array![[0.0, 0.0], [1.0, 2.0], [2.0, 4.0]].view(), None)?;
+/// assert_eq!(axes.squares.mapv(f64::round), array![10.0]);
+/// # Ok::<(), sain_core::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub(crate) struct Axes {
+pub struct Axes {
     pub(crate) weights: Vec<f64>,
     /// Rows × axes, with a weighted mean of zero.
-    pub(crate) coordinates: Array2<f64>,
-    /// Each axis's weighted sum of squares. Empty unless the columns are rotated.
-    pub(crate) squares: Array1<f64>,
+    pub coordinates: Array2<f64>,
+    /// Each axis's weighted sum of squares, greatest first.
+    pub squares: Array1<f64>,
     means: Array1<f64>,
     rotation: Rotation,
 }
 
 impl Axes {
-    /// The columns, centred but not rotated.
+    /// The columns, centred but not rotated, and with no `squares`.
     pub(crate) fn centred(x: ArrayView2<f64>, weights: Option<&[f64]>) -> Result<Self> {
         let weights = row_weights(weights, x.nrows())?;
         // Taking off the first row first leaves a constant column exactly zero.
@@ -49,7 +57,8 @@ impl Axes {
         Ok(Self { weights, coordinates, squares: Array1::zeros(0), means, rotation: Rotation::None })
     }
 
-    pub(crate) fn principal(x: ArrayView2<f64>, weights: Option<&[f64]>) -> Result<Self> {
+    /// Centres and rotates `x`, dropping the axes along which it does not vary.
+    pub fn principal(x: ArrayView2<f64>, weights: Option<&[f64]>) -> Result<Self> {
         let mut axes = Self::centred(x, weights)?;
         let centred = std::mem::take(&mut axes.coordinates);
         let roots = Array1::from_iter(axes.weights.iter().map(|weight| weight.sqrt())).insert_axis(Axis(1));
@@ -72,7 +81,10 @@ impl Axes {
     }
 
     /// The line on the original columns that has this intercept and these slopes on the axes.
-    pub(crate) fn line(&self, intercept: f64, slopes: ArrayView1<f64>) -> Linear {
+    ///
+    /// # Panics
+    /// Unless there is one slope per axis.
+    pub fn line(&self, intercept: f64, slopes: ArrayView1<f64>) -> Linear {
         let slopes = match &self.rotation {
             Rotation::None => slopes.to_owned(),
             Rotation::Tall(vectors) => vectors.dot(&slopes),

@@ -27,6 +27,7 @@ mod ridge;
 mod summary;
 mod survival;
 
+pub use axes::Axes;
 pub use check::check_level;
 pub use cox::{Cox, CoxFit};
 pub use distribution::{
