@@ -46,7 +46,7 @@ pub enum Scheme {
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Folds {
-    scheme: Scheme,
+    pub(crate) scheme: Scheme,
     repeats: usize,
     stratified: bool,
     grouped: bool,
