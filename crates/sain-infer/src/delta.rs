@@ -1,0 +1,133 @@
+//! The plain vote of a neighbourhood.
+
+use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table, Target};
+use sain_index::Repository;
+use serde::{Deserialize, Serialize};
+
+use crate::casebook::{Asked, Casebook};
+use crate::neighbourhood::{Reach, Settings, settings_methods, weigh_by_distance};
+
+/// δ-probability: what happened to the `k` nearest records, or to those within δ.
+///
+/// Classes get their shares of the neighbourhood, with counts and intervals. Numbers get its mean,
+/// with an interval for the patient's own value. Survival gets its Kaplan-Meier curve.
+///
+/// ```
+/// use sain_core::{Column, Learner, Model, Table, record};
+/// use sain_infer::Delta;
+///
+/// let table = Table::new([
+///     Column::numeric("age", [40.0, 44.0, 47.0, 80.0]),
+///     Column::nominal("ill", ["no", "no", "yes", "yes"]),
+/// ])?;
+/// let model = Delta::new().delta(0.1).fit(&table.labelled("ill")?)?;
+/// let answer = model.predict_one(&record! { "age" => 43 })?;
+/// assert_eq!(answer.class().map(|classes| classes.probability("no")), Some(2.0 / 3.0));
+/// let answer = model.predict_one(&record! { "age" => 60 })?;
+/// assert_eq!(answer.abstained(), Some("no record within 0.1; the nearest is at 0.325"));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Delta {
+    settings: Settings,
+    distance_weighted: bool,
+}
+
+impl Delta {
+    /// Equal votes among the 11 nearest records.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    settings_methods!();
+
+    /// Gives a neighbour the vote `(d_max − (d − d_min)) / d_max` in place of 1.
+    pub fn distance_weighted(self, distance_weighted: bool) -> Self {
+        Self { distance_weighted, ..self }
+    }
+
+    /// Sets the time that life expectancy is restricted to. The default is the repository's last time.
+    pub fn horizon(mut self, horizon: f64) -> Self {
+        self.settings.horizon = Some(horizon);
+        self
+    }
+
+    /// A model that answers from `repository` as it is: nothing is rebuilt, and its frozen metric
+    /// stands in for [`Self::metric`]. It must hold the target's columns; records with no outcome do not vote.
+    ///
+    /// ```
+    /// use sain_core::{Column, Model, Role, Table, Target, record};
+    /// # let table = Table::new([Column::numeric("age", [40.0, 80.0]), Column::nominal("ill", ["no", "yes"])])?;
+    /// let repository = sain_index::Repository::new(&table.with_role("ill", Role::Outcome)?)?;
+    /// let model = sain_infer::Delta::new().k(1).fit_repository(repository, &Target::classes("ill"))?;
+    /// assert_eq!(model.predict_one(&record! { "age" => 75 })?.class().map(|c| c.label()), Some("yes"));
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn fit_repository(&self, repository: Repository, target: &Target) -> Result<DeltaModel> {
+        let book = Casebook::over(&self.settings, repository, target)?;
+        Ok(DeltaModel { book, distance_weighted: self.distance_weighted })
+    }
+}
+
+impl Learner for Delta {
+    type Model = DeltaModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<DeltaModel> {
+        Ok(DeltaModel {
+            book: Casebook::fit(&self.settings, cohort)?,
+            distance_weighted: self.distance_weighted,
+        })
+    }
+
+    /// One search of the records against each other. The scales, which know no outcome, come from all of them.
+    fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
+        cohort.groups().is_none().then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+    }
+}
+
+/// A fitted [`Delta`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeltaModel {
+    book: Casebook,
+    distance_weighted: bool,
+}
+
+impl DeltaModel {
+    /// The same model over the `k` nearest records. Nothing is fitted again.
+    pub fn with_k(self, k: usize) -> Result<Self> {
+        self.with_reach(Reach::Nearest(k))
+    }
+
+    /// The same model over the records within `delta`. Nothing is fitted again.
+    pub fn with_delta(self, delta: f64) -> Result<Self> {
+        self.with_reach(Reach::Within(delta))
+    }
+
+    fn with_reach(mut self, reach: Reach) -> Result<Self> {
+        self.book.settings.reach = reach;
+        reach.check().map(|()| self)
+    }
+
+    fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
+        self.book.answer(asked, |query, mut members| {
+            if self.distance_weighted {
+                weigh_by_distance(&mut members);
+            }
+            self.book.vote(query, &members, self.book.metric().weights())
+        })
+    }
+}
+
+impl Model for DeltaModel {
+    fn schema(&self) -> &Schema {
+        self.book.metric().schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.book.notes()
+    }
+}

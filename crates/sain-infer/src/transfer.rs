@@ -1,0 +1,167 @@
+//! Label transfer: a vote by kind of data.
+
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+use std::sync::Arc;
+
+use sain_core::{Cohort, Error, Field, Learner, Model, Prediction, RecordId, Result, Schema, Table, Task};
+use serde::{Deserialize, Serialize};
+
+use crate::casebook::{Asked, Casebook, Query};
+use crate::neighbourhood::{Member, Settings, settings_methods, sort_by_distance};
+
+/// Splits a record by kind of data. Each kind names the labels of its own closest records, and the
+/// most frequent label wins. A kind that the query lacks has no say, and a record that lacks it is not named.
+///
+/// Numbers and categories together are one kind; signals, images, text, distributions and so on
+/// are one each. The listed neighbours carry their distances over the whole record.
+///
+/// ```
+/// use sain_core::{Column, Learner, Model, Table, record};
+/// let table = Table::new([
+///     Column::numeric("pulse", [60.0, 110.0]),
+///     Column::numeric("steps", [9000.0, 500.0]),
+///     Column::numeric("calls", [8.0, 0.0]),
+///     Column::nominal("mood", ["calm", "low"]),
+/// ])?;
+/// let transfer = sain_infer::LabelTransfer::new().k(1).kind(["pulse"]).kind(["steps"]);
+/// let answer = transfer.fit(&table.labelled("mood")?)?.predict_one(&record! { "pulse" => 65, "steps" => 700, "calls" => 1 })?;
+/// assert_eq!(answer.class().map(|moods| moods.probability("low")), Some(2.0 / 3.0));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LabelTransfer {
+    settings: Settings,
+    kinds: Vec<Vec<String>>,
+}
+
+impl LabelTransfer {
+    /// Each kind names its 11 closest records.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    settings_methods!();
+
+    /// Makes the named criteria a kind of their own, such as all that one device measures.
+    pub fn kind<S: Into<String>>(mut self, criteria: impl IntoIterator<Item = S>) -> Self {
+        self.kinds.push(criteria.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Each kind's criteria, as positions in the schema.
+    fn split(&self, table: &Table) -> Result<Vec<Vec<usize>>> {
+        let schema = table.schema();
+        let mut free: Vec<(usize, &Field)> = schema.fields().iter().enumerate().collect();
+        let mut kinds = Vec::new();
+        for names in &self.kinds {
+            let take = |name: &String| {
+                let name = table.column(name)?.name();
+                let twice = || Error::data("the criterion is in two kinds", "name it once").in_column(name);
+                Ok(free.remove(free.iter().position(|(_, field)| field.name == name).ok_or_else(twice)?).0)
+            };
+            kinds.push(names.iter().map(take).collect::<Result<_>>()?);
+        }
+        let family = |field: &Field| (!field.kind.is_scalar()).then(|| discriminant(&field.kind));
+        while let Some(&(_, first)) = free.first() {
+            kinds.push(
+                free.extract_if(.., |(_, field)| family(field) == family(first)).map(|(at, _)| at).collect(),
+            );
+        }
+        Ok(kinds)
+    }
+}
+
+impl Learner for LabelTransfer {
+    type Model = LabelTransferModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<LabelTransferModel> {
+        if !self.supports(cohort.outcome().task()) {
+            return Err(Error::unsupported("label transfer", cohort.outcome().task()));
+        }
+        let book = Casebook::fit(&self.settings, cohort)?;
+        let mut kinds = self.split(cohort.table())?;
+        kinds.iter_mut().for_each(|kind| kind.retain(|&criterion| book.metric().weights()[criterion] > 0.0));
+        kinds.retain(|kind| !kind.is_empty());
+        let holders =
+            |kind: &Vec<usize>| (0..cohort.len()).map(|row| holds(cohort.table(), row, kind)).collect();
+        Ok(LabelTransferModel { holders: kinds.iter().map(holders).collect(), kinds, book })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        task == Task::Classification
+    }
+
+    fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
+        cohort.groups().is_none().then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+    }
+}
+
+fn holds(table: &Table, row: usize, kind: &[usize]) -> bool {
+    kind.iter().any(|&criterion| !table.columns()[criterion].is_missing(row))
+}
+
+/// A fitted [`LabelTransfer`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LabelTransferModel {
+    book: Casebook,
+    kinds: Vec<Vec<usize>>,
+    /// For each kind, whether each row has any of it.
+    holders: Vec<Arc<[bool]>>,
+}
+
+impl LabelTransferModel {
+    /// The records that any kind names, each once, with a vote for every time it is named.
+    fn gather(&self, queries: &Table, own_from: Option<usize>) -> Result<Vec<(Vec<Member>, Option<f64>)>> {
+        let mut named = vec![BTreeMap::<usize, Member>::new(); queries.len()];
+        for (kind, holders) in self.kinds.iter().zip(&self.holders) {
+            let fields = self.schema().fields().iter().zip(self.book.metric().weights().iter()).enumerate();
+            let weights = fields.map(|(at, (field, &weight))| {
+                (field.name.as_str(), if kind.contains(&at) { weight } else { 0.0 })
+            });
+            let search = self.book.settings.reach.search(usize::from(own_from.is_some())).weights(weights);
+            let holders = Arc::clone(holders);
+            let search = search.filter(move |id: RecordId| holders[id.0 as usize]);
+            let found = self.book.search(queries, search, own_from)?;
+            for row in (0..queries.len()).filter(|&row| holds(queries, row, kind)) {
+                for member in self.book.members(&found[row]) {
+                    let known =
+                        named[row].entry(member.row).or_insert(Member { place: 0.0, vote: 0.0, ..member });
+                    known.place += member.place;
+                    known.vote += member.vote;
+                }
+            }
+        }
+        Ok(named.into_iter().map(|members| (members.into_values().collect(), None)).collect())
+    }
+
+    fn vote(&self, query: Query, mut members: Vec<Member>) -> Result<Prediction> {
+        let (metric, points) = (self.book.metric(), self.book.points(&members)?);
+        for (at, member) in members.iter_mut().enumerate() {
+            member.distance = metric.distance(query.point, points.get(at)).unwrap_or(1.0);
+        }
+        sort_by_distance(&mut members);
+        self.book.vote(query, &members, metric.weights())
+    }
+
+    fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
+        let gather = |queries: &Table, own_from| self.gather(queries, own_from);
+        self.book.answer_from(asked, gather, |query, members| self.vote(query, members))
+    }
+}
+
+impl Model for LabelTransferModel {
+    fn schema(&self) -> &Schema {
+        self.book.metric().schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = self.book.notes();
+        notes.push(format!("kinds of data that vote: {}", self.kinds.len()));
+        notes
+    }
+}

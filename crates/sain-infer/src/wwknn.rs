@@ -1,0 +1,191 @@
+//! Weighted variables, weighted samples k nearest neighbours.
+
+use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
+use sain_encode::Points;
+use sain_metric::Weights;
+use serde::{Deserialize, Serialize};
+
+use crate::Score;
+use crate::casebook::{Asked, Casebook, Query};
+use crate::contrast::{Case, Contrast, contrasts};
+use crate::neighbourhood::{
+    Member, Settings, queries_at_once, settings_methods, sort_by_distance, weigh_by_distance,
+};
+
+/// Which records the criteria are scored on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// Each query's own neighbourhood.
+    #[default]
+    Local,
+    /// The whole repository.
+    Global,
+}
+
+/// Kasabov's wwkNN: the neighbours vote by their distance under the criteria that tell their classes apart.
+///
+/// A prediction's neighbours carry their distances and shares under those weights.
+///
+/// ```
+/// use sain_core::{Column, Learner, Model, Table, record};
+/// use sain_infer::Wwknn;
+///
+/// let table = Table::new([
+///     Column::numeric("marker", [0.1, 0.2, 0.3, 0.6, 0.7, 0.9]),
+///     Column::numeric("noise", [0.9, 0.3, 0.6, 0.4, 0.8, 0.5]),
+///     Column::nominal("class", ["A", "A", "A", "B", "B", "B"]),
+/// ])?;
+/// let model = Wwknn::new().k(6).fit(&table.labelled("class")?)?;
+/// let answer = model.predict_one(&record! { "marker" => 0.4, "noise" => 0.5 })?;
+/// assert_eq!(answer.class().map(|classes| classes.label()), Some("A"));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Wwknn {
+    settings: Settings,
+    score: Score,
+    scope: Scope,
+}
+
+impl Wwknn {
+    /// Welch's t inside the 11 nearest records.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    settings_methods!();
+
+    /// Sets how criteria are scored.
+    pub fn score(self, score: Score) -> Self {
+        Self { score, ..self }
+    }
+
+    /// Sets which records criteria are scored on.
+    pub fn scope(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+}
+
+impl Learner for Wwknn {
+    type Model = WwknnModel;
+
+    fn fit(&self, cohort: &Cohort) -> Result<WwknnModel> {
+        let Outcome::Classes(labels) = cohort.outcome() else {
+            return Err(Error::unsupported("wwknn", cohort.outcome().task()));
+        };
+        let book = Casebook::fit(&self.settings, cohort)?;
+        // Local scores take only variances from here, and those must know nothing of the classes.
+        let class = |row: usize| if self.scope == Scope::Global { labels.codes()[row] as usize } else { 0 };
+        let points = book.metric().encode(cohort.table())?;
+        let case = |row| Case { point: points.get(row), class: class(row), weight: book.weight(row) };
+        let cases: Vec<Case> = (0..book.len()).map(case).collect();
+        let contrasts = contrasts(book.metric(), &cases, labels.levels().len());
+        let variances = contrasts.iter().map(Contrast::variance).collect();
+        let scores = contrasts.iter().map(|contrast| contrast.mean_score(self.score, contrast.variance()));
+        let global = (self.scope == Scope::Global).then(|| rescaled(book.metric().weights(), scores));
+        Ok(WwknnModel { book, score: self.score, variances, global })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        task == Task::Classification
+    }
+
+    /// One search, for local scores. Global ones would have seen the record's own class, so they are refitted.
+    fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
+        let is_one_search = cohort.groups().is_none() && self.scope == Scope::Local;
+        is_one_search.then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+    }
+}
+
+/// The starting weights times the scores, or the starting weights where that leaves nothing.
+fn rescaled(starting: &Weights, scores: impl Iterator<Item = f64>) -> Weights {
+    let relative: Vec<f64> = starting.iter().zip(scores).map(|(weight, score)| weight * score).collect();
+    Weights::new(&relative).unwrap_or_else(|_| starting.clone())
+}
+
+/// A fitted [`Wwknn`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WwknnModel {
+    book: Casebook,
+    score: Score,
+    variances: Vec<f64>,
+    global: Option<Weights>,
+}
+
+impl WwknnModel {
+    fn weights_among(&self, members: &[Member], points: &Points) -> Weights {
+        if let Some(global) = &self.global {
+            return global.clone();
+        }
+        let metric = self.book.metric();
+        let Outcome::Classes(labels) = &self.book.outcome else { return metric.weights().clone() };
+        // Classes are numbered as they turn up, so that the work does not grow with those absent.
+        let mut present = Vec::new();
+        let case = |(at, member): (usize, &Member)| {
+            let code = labels.codes()[member.row];
+            let class = present.iter().position(|&known| known == code).unwrap_or_else(|| {
+                present.push(code);
+                present.len() - 1
+            });
+            Case { point: points.get(at), class, weight: member.vote }
+        };
+        let cases: Vec<Case> = members.iter().enumerate().map(case).collect();
+        let score = |(criterion, &overall): (usize, &f64)| match present.len() > 1
+            && metric.weights()[criterion] > 0.0
+        {
+            true => Contrast::new(metric, criterion, &cases, present.len()).mean_score(self.score, overall),
+            false => 0.0,
+        };
+        rescaled(metric.weights(), self.variances.iter().enumerate().map(score))
+    }
+
+    fn vote(&self, query: Query, members: Vec<Member>) -> Result<Prediction> {
+        let points = self.book.points(&members)?;
+        let weights = self.weights_among(&members, &points);
+        let mut remeasured = Vec::with_capacity(members.len());
+        for (at, member) in members.iter().enumerate() {
+            let distance = self.book.metric().distance_with(&weights, query.point, points.get(at));
+            remeasured.extend(distance.map(|distance| Member { distance, ..*member }));
+        }
+        // Under the skip rule the query may know none of the criteria that got a weight.
+        let (mut members, weights) = if remeasured.is_empty() {
+            (members, self.book.metric().weights())
+        } else {
+            (remeasured, &weights)
+        };
+        sort_by_distance(&mut members);
+        weigh_by_distance(&mut members);
+        self.book.vote(query, &members, weights)
+    }
+
+    fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
+        self.book.answer(asked, |query, members| self.vote(query, members))
+    }
+
+    /// The weights that each query's vote uses, in the order of the [schema](Model::schema).
+    pub fn weights(&self, queries: &Table) -> Result<Vec<Vec<f64>>> {
+        let mut weights = Vec::with_capacity(queries.len());
+        for rows in Vec::from_iter(0..queries.len()).chunks(queries_at_once(self.book.len())) {
+            for hits in self.book.search(&queries.select(rows), self.book.settings.reach.search(0), None)? {
+                let members = self.book.members(&hits);
+                weights.push(self.weights_among(&members, &self.book.points(&members)?).to_vec());
+            }
+        }
+        Ok(weights)
+    }
+}
+
+impl Model for WwknnModel {
+    fn schema(&self) -> &Schema {
+        self.book.metric().schema()
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.book.notes()
+    }
+}

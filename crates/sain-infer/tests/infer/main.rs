@@ -1,0 +1,11 @@
+//! The neighbourhood methods against reference values, closed forms, SciPy and scikit-learn.
+
+mod clusters;
+mod conformance;
+mod coverage;
+mod delta;
+mod fixtures;
+mod local;
+mod markers;
+mod survival;
+mod wwknn;
