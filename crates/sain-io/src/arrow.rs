@@ -62,7 +62,7 @@ impl Reader {
 
 pub(crate) fn builder<'a>(reader: &'a Reader, schema: &Schema) -> Result<Builder<'a>> {
     let names = schema.fields().iter().map(|field| field.name().trim().to_owned()).collect();
-    Ok(Builder::new(reader, names, Vec::new())?.typed())
+    Builder::new(reader, names, Vec::new())
 }
 
 /// Adds a batch whose columns are the builder's `columns`.
@@ -120,7 +120,7 @@ fn present_cells<'a>(array: &'a dyn Array) -> Option<Cells<'a>> {
             each(array.as_primitive::<Float16Type>(), move |a, row| short(a.value(row).to_string()))
         }
         DataType::Decimal128(..) => {
-            each(array.as_primitive::<Decimal128Type>(), |a, row| text(a.value_as_string(row)))
+            each(array.as_primitive::<Decimal128Type>(), move |a, row| short(a.value_as_string(row)))
         }
         DataType::Utf8 => each(array.as_string::<i32>(), |array, row| Cell::Text(array.value(row).into())),
         DataType::LargeUtf8 => {

@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// The spellings of a missing cell. `None`, `no` and `Na` (sodium) are categories.
 const MISSING: [&str; 15] =
@@ -52,6 +53,13 @@ impl Format {
 pub(crate) fn unpadded(cell: &str) -> &str {
     let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
     cell.strip_prefix('\'').filter(|rest| opens_formula(rest)).unwrap_or(cell)
+}
+
+/// Gives one spelling to names and labels that look the same: composed accents, and plain spaces.
+pub(crate) fn normalise(text: &mut String) {
+    if !text.is_ascii() {
+        *text = text.nfc().map(|c| if matches!(c, '\u{a0}' | '\u{202f}') { ' ' } else { c }).collect();
+    }
 }
 
 /// Whether a spreadsheet could take the text for a formula. Apostrophes before it do not count, so that

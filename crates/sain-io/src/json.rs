@@ -39,8 +39,11 @@ impl<'de> Visitor<'de> for Entries<'de> {
 fn malformed(error: &serde_json::Error, first_line: u64) -> Error {
     let reason = error.to_string();
     let reason = reason.rsplit_once(" at line").map_or(&*reason, |(reason, _)| reason);
-    Error::data(format!("the JSON is malformed ({reason})"), "write one object a line")
-        .in_line(first_line + (error.line() as u64).saturating_sub(1))
+    Error::data(
+        format!("the JSON is malformed ({reason})"),
+        "write one object a line, with null where a value is missing",
+    )
+    .in_line(first_line + (error.line() as u64).saturating_sub(1))
 }
 
 pub(crate) fn read(reader: &Reader, mut lines: Lines) -> Result<Table> {
@@ -48,6 +51,7 @@ pub(crate) fn read(reader: &Reader, mut lines: Lines) -> Result<Table> {
     let mut text = String::new();
     while let Some((_, line)) = lines.next()? {
         text.extend([line, "\n"]);
+        within(text.len(), reader.limits.file_bytes, "bytes in a file")?;
     }
     text.truncate(text.trim_end().len());
     let objects: Vec<&RawValue> = match text.trim_start().starts_with('[') {
@@ -81,11 +85,10 @@ pub(crate) fn read(reader: &Reader, mut lines: Lines) -> Result<Table> {
         }
         within(names.len(), reader.limits.columns, "columns")?;
     }
-    within(objects.len(), reader.limits.rows, "rows")?;
-    within(objects.len().saturating_mul(names.len()), reader.limits.cells, "cells")?;
+    reader.limits.check_shape(objects.len(), names.len(), text.len())?;
 
     let mut cells = vec![None; names.len()];
-    let mut builder = Builder::new(reader, names, Vec::from_iter(lines.encoding_note()))?.typed();
+    let mut builder = Builder::new(reader, names, Vec::from_iter(lines.encoding_note()))?;
     for object in placed() {
         let (line, entries) = object?;
         for (name, value) in entries {

@@ -25,6 +25,8 @@ pub struct Limits {
     pub unpacked_bytes: usize,
     /// How many times its own size a file may unpack to beyond that: 200.
     pub expansion: usize,
+    /// Bytes in a JSON, xlsx or Parquet file, which is held in memory: 4 billion.
+    pub file_bytes: usize,
     /// Samples of one recording, or pixels of one image: 64 million.
     pub samples: usize,
 }
@@ -40,15 +42,25 @@ impl Default for Limits {
             categories: 10_000_000,
             unpacked_bytes: 256 << 20,
             expansion: 200,
+            file_bytes: 4_000_000_000,
             samples: 64_000_000,
         }
     }
 }
 
 impl Limits {
-    #[cfg(any(feature = "gzip", feature = "xlsx", feature = "parquet"))]
+    #[cfg(any(feature = "gzip", feature = "jsonl", feature = "xlsx", feature = "parquet"))]
     pub(crate) fn check_unpacked(&self, unpacked: usize, packed: usize) -> Result<()> {
         within(unpacked, self.unpacked_bytes.max(packed.saturating_mul(self.expansion)), "unpacked bytes")
+    }
+
+    /// A format that leaves gaps out, or packs runs, can describe a huge table in a small file.
+    /// Each cell counts as the two bytes it would take in CSV.
+    #[cfg(any(feature = "jsonl", feature = "xlsx", feature = "parquet"))]
+    pub(crate) fn check_shape(&self, rows: usize, columns: usize, file_bytes: usize) -> Result<()> {
+        within(rows, self.rows, "rows")?;
+        within(rows.saturating_mul(columns), self.cells, "cells")?;
+        self.check_unpacked(rows.saturating_mul(columns).saturating_mul(2), file_bytes)
     }
 }
 

@@ -6,7 +6,6 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use sain_core::{Result, Table};
 
-use crate::limits::within;
 use crate::source::damaged;
 use crate::{Reader, arrow};
 
@@ -23,7 +22,6 @@ fn decode(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     let groups = file.metadata().row_groups();
     let rows = groups.iter().map(|group| size(group.num_rows())).fold(0, usize::saturating_add);
     let chunks = groups.iter().flat_map(|group| group.columns());
-    within(rows, limits.rows, "rows")?;
     limits.check_unpacked(
         chunks.map(|chunk| size(chunk.uncompressed_size())).fold(0, usize::saturating_add),
         packed,
@@ -33,7 +31,7 @@ fn decode(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     let mut builder = arrow::builder(&reader, file.schema())?;
     let columns: Vec<usize> =
         (0..file.schema().fields().len()).filter(|&column| builder.reads(column)).collect();
-    within(rows.saturating_mul(columns.len()), limits.cells, "cells")?;
+    limits.check_shape(rows, columns.len(), packed)?;
     let projection = ProjectionMask::roots(file.parquet_schema(), columns.iter().copied());
     for batch in file.with_projection(projection).build().map_err(damaged)? {
         arrow::push(&mut builder, &batch.map_err(damaged)?, &columns)?;

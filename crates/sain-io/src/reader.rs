@@ -227,13 +227,18 @@ impl Reader {
         let (start, stream) = source::peek(source::unpacked(stream, &self.limits)?)?;
         match &start[..] {
             #[cfg(feature = "xlsx")]
-            [b'P', b'K', 3, 4, ..] => crate::xlsx::read(self, source::whole(stream)?),
+            [b'P', b'K', 3, 4, ..] => crate::xlsx::read(self, source::whole(stream, &self.limits)?),
             #[cfg(not(feature = "xlsx"))]
             [b'P', b'K', 3, 4, ..] => Err(source::needs_feature("xlsx")),
             #[cfg(feature = "parquet")]
-            [b'P', b'A', b'R', b'1', 0x15, ..] => crate::parquet::read(self, source::whole(stream)?),
+            [b'P', b'A', b'R', b'1', 0x15, ..] => {
+                crate::parquet::read(self, source::whole(stream, &self.limits)?)
+            }
             #[cfg(not(feature = "parquet"))]
             [b'P', b'A', b'R', b'1', 0x15, ..] => Err(source::needs_feature("parquet")),
+            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
+                Err(Error::data("this is an Arrow IPC file", "save it as Parquet"))
+            }
             [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Error::data(
                 "this is an old or encrypted workbook",
                 "save it as xlsx without a password, or as CSV",

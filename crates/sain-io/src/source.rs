@@ -45,10 +45,10 @@ pub(crate) fn peek(mut stream: Stream) -> Result<(Vec<u8>, Stream)> {
 
 /// All of a stream, for a format that is not read from start to end.
 #[cfg(any(feature = "xlsx", feature = "parquet"))]
-pub(crate) fn whole(mut stream: Stream) -> Result<Vec<u8>> {
+pub(crate) fn whole(stream: Stream, limits: &Limits) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    stream.read_to_end(&mut bytes).map_err(unreadable)?;
-    Ok(bytes)
+    stream.take((limits.file_bytes as u64).saturating_add(1)).read_to_end(&mut bytes).map_err(unreadable)?;
+    crate::limits::within(bytes.len(), limits.file_bytes, "bytes in a file").map(|()| bytes)
 }
 
 /// The stream's content, unpacked if it is gzipped.

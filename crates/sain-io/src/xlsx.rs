@@ -19,7 +19,7 @@ type Bytes<'a> = Cursor<&'a [u8]>;
 pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     check_size(&bytes, &reader.limits)?;
     let mut workbook = Xlsx::new(Cursor::new(&bytes[..])).map_err(damaged)?;
-    let (sheet, note) = choose_sheet(&workbook, reader)?;
+    let (sheet, note) = choose_sheet(&mut workbook, reader)?;
     let mut rows = Rows {
         cells: workbook.worksheet_cells_reader(&sheet).map_err(damaged)?,
         pending: None,
@@ -41,9 +41,11 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     let header = Header::find(&sample, reader)?;
     let first_line = sample.get(header.first_data).map_or(u64::MAX, |(line, _)| *line);
 
-    let mut builder = Builder::new(reader, header.names, header.notes)?.typed();
+    let mut builder = Builder::new(reader, header.names, header.notes)?;
     builder.note(note);
-    let mut last_line = first_line;
+    // A number that is stored as text was typed by someone, in any convention.
+    builder.doubt_points();
+    let (mut last_line, mut count) = (first_line, 0);
     let mut push = |(line, mut row): (u64, Vec<Cell>)| {
         if line.saturating_sub(last_line) > 1 {
             builder.accepts(last_line + 1, &row[..0])?;
@@ -51,6 +53,8 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
         last_line = line;
         row.resize_with(row.len().max(width), Cell::default);
         if builder.accepts(line, &row)? {
+            count += 1;
+            reader.limits.check_shape(count, width, bytes.len())?;
             builder.start_row(line)?;
             for (column, cell) in row[..width].iter().enumerate() {
                 match cell.number {
@@ -84,19 +88,25 @@ fn check_size(bytes: &[u8], limits: &Limits) -> Result<()> {
     Ok(())
 }
 
-fn choose_sheet(workbook: &Xlsx<Bytes>, reader: &Reader) -> Result<(String, Option<String>)> {
+/// The named sheet, else the first visible one that is no cover page of a single row or column.
+fn choose_sheet(workbook: &mut Xlsx<Bytes>, reader: &Reader) -> Result<(String, Option<String>)> {
     let wanted = reader.format().sheet.as_ref();
     let sheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let sheets = sheets.filter(|sheet| wanted.is_some() || sheet.visible == SheetVisible::Visible);
-    let names: Vec<&str> = sheets.map(|sheet| sheet.name.as_str()).collect();
+    let names: Vec<String> = sheets.map(|sheet| sheet.name.clone()).collect();
+    let is_table = |name: &&String| {
+        let extent = workbook.worksheet_cells_reader(name).map(|cells| cells.dimensions());
+        extent.is_ok_and(|extent| extent.end.0 > extent.start.0 && extent.end.1 > extent.start.1)
+    };
+    let chosen = match wanted {
+        Some(wanted) => names.iter().find(|name| wanted.to_lowercase() == name.to_lowercase()),
+        None => names.iter().find(is_table).or(names.first()),
+    };
     let listed = names.join(", ");
-    match names.iter().find(|name| wanted.is_none_or(|wanted| wanted.to_lowercase() == name.to_lowercase())) {
-        Some(name) => {
-            let note = || format!("of the sheets {listed}, the first is read; name another with --sheet");
-            Ok((name.to_string(), (wanted.is_none() && names.len() > 1).then(note)))
-        }
-        None => Err(Error::data(format!("there is no such sheet among: {listed}"), "check its name")),
-    }
+    let chosen = chosen
+        .ok_or_else(|| Error::data(format!("there is no such sheet among {listed}"), "check its name"))?;
+    let note = || format!("of the sheets {listed}, {chosen:?} is read; name another with --sheet");
+    Ok((chosen.clone(), (wanted.is_none() && names.len() > 1).then(note)))
 }
 
 #[derive(Default)]

@@ -11,6 +11,8 @@ use crate::limits::within;
 pub(super) struct Dictionary {
     known: HashMap<Box<str>, u32, foldhash::fast::RandomState>,
     codes: Vec<u32>,
+    /// Whether some spellings are of numbers that the format stored, whose point is a decimal mark.
+    pub holds_stored_numbers: bool,
 }
 
 impl Dictionary {
@@ -47,15 +49,16 @@ impl Dictionary {
         if levels.len() < renumbered.len() {
             codes.iter_mut().for_each(|code| *code = renumbered[*code as usize]);
         }
-        Words { levels, codes }
+        Words { levels, codes, holds_stored_numbers: self.holds_stored_numbers }
     }
 }
 
 /// A column of text: its spellings in order of first use, and a code per row.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Words {
     pub levels: Vec<String>,
     pub codes: Vec<u32>,
+    pub holds_stored_numbers: bool,
 }
 
 impl Words {

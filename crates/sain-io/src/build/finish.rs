@@ -8,7 +8,7 @@ use super::plan::{Planned, Reading};
 use super::sink::{Sink, not_a_number};
 use super::{Builder, dates, infer, rich};
 use crate::Decimal;
-use crate::format::quoted;
+use crate::format::{normalise, quoted};
 
 impl Builder<'_> {
     pub(crate) fn finish(mut self) -> Result<Table> {
@@ -26,10 +26,10 @@ impl Builder<'_> {
             Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => numbers.mark(),
             _ => None,
         });
-        let marks: Vec<Decimal> = marks.filter(|_| !self.is_typed).collect();
+        let marks: Vec<Decimal> = marks.collect();
         let mark = marks.first().copied().filter(|first| marks.iter().all(|mark| mark == first));
         if marks.contains(&Decimal::Comma) && self.reader.format().decimal.is_none() {
-            self.notes.push("commas in numbers are read as decimal marks".into());
+            self.notes.push("commas in numbers are read as decimal marks, and 1.234 as 1234".into());
             self.doubts_points = true;
         }
         let mut columns = Vec::with_capacity(self.planned.len());
@@ -62,7 +62,7 @@ impl Builder<'_> {
                 return Column::new(field, Cells::Numbers(numbers.finish(mark, self.doubts_points)?));
             }
             Sink::Words(dictionary) => dictionary.finish(self.reader.format()),
-            Sink::Skip => Words { levels: Vec::new(), codes: vec![Labels::MISSING; self.rows] },
+            Sink::Skip => Words { codes: vec![Labels::MISSING; self.rows], ..Words::default() },
         };
         if sources[0] == 0 {
             self.refuse_total(&words)?;
@@ -106,7 +106,10 @@ impl Builder<'_> {
                     };
                     words.convert((), |cell| truth_of(cell).map(drop).ok_or_else(|| fault(cell)))?;
                 }
-                words.levels.iter_mut().for_each(|level| respell_code(level, mark));
+                for level in &mut words.levels {
+                    normalise(level);
+                    respell_code(level, mark);
+                }
                 Cells::Labels(Labels::from_codes(&words.levels, words.codes))
             }
             _ => Cells::Values(rich::written(field, &words, self.reader)?),
@@ -114,7 +117,9 @@ impl Builder<'_> {
     }
 
     fn numbers(&self, words: &Words, mark: Option<Decimal>) -> Result<Vec<f64>> {
-        let mut numbers = Numbers::new(self.reader.format(), false);
+        let mut format = self.reader.format().clone();
+        format.decimal = words.holds_stored_numbers.then_some(Decimal::Point).or(format.decimal);
+        let mut numbers = Numbers::new(&format, false);
         for (row, &code) in words.codes.iter().enumerate() {
             let cell = words.levels.get(code as usize).map_or("", String::as_str);
             if !numbers.push(cell, self.reader.format()).map_err(|error| error.in_row(row))? {

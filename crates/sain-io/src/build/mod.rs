@@ -19,7 +19,7 @@ use sain_core::{Error, Result};
 use sink::Sink;
 
 use crate::Reader;
-use crate::format::{quoted, unpadded};
+use crate::format::{normalise, quoted, unpadded};
 use crate::limits::within;
 
 /// A table under construction.
@@ -43,14 +43,13 @@ pub(crate) struct Builder<'a> {
     footer: Option<u64>,
     /// Whether `1.234` may be a thousand and more, as it often is where semicolons part the cells.
     doubts_points: bool,
-    /// Whether the format has numbers of its own, so that text in one column says nothing of another's.
-    is_typed: bool,
     notes: Vec<String>,
 }
 
 impl<'a> Builder<'a> {
-    pub(crate) fn new(reader: &'a Reader, names: Vec<String>, mut notes: Vec<String>) -> Result<Self> {
+    pub(crate) fn new(reader: &'a Reader, mut names: Vec<String>, mut notes: Vec<String>) -> Result<Self> {
         within(names.len(), reader.limits.columns, "columns")?;
+        names.iter_mut().for_each(normalise);
         let planned = plan::plan(reader, &names, &mut notes)?;
         let mut sinks: Vec<Sink> = names.iter().map(|_| Sink::Skip).collect();
         for column in &planned {
@@ -71,7 +70,6 @@ impl<'a> Builder<'a> {
             gap: None,
             footer: None,
             doubts_points: false,
-            is_typed: false,
             notes,
         })
     }

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 use sain_core::{Error, Result};
 
+use crate::format::normalise;
+
 const NAMES_SHOWN: usize = 20;
 
 /// Finds a file's columns by name in constant time. `None` marks a spelling that several share.
@@ -29,7 +31,12 @@ impl<'a> Names<'a> {
     /// The column called `name` or, failing that, the one that differs from it in letter case alone.
     pub(super) fn find(&self, name: &str) -> Result<Option<usize>> {
         let folded = || self.folded.get_or_init(|| index(self.names.iter().map(|name| name.to_lowercase())));
-        match self.exact.get(name).or_else(|| folded().get(&name.trim().to_lowercase())) {
+        let loosely = || {
+            let mut name = name.trim().to_lowercase();
+            normalise(&mut name);
+            folded().get(&name)
+        };
+        match self.exact.get(name).or_else(loosely) {
             Some(None) => {
                 Err(Error::data("the name is used twice", "rename one of the columns").in_column(name))
             }

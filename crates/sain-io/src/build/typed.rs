@@ -6,10 +6,6 @@ use super::Builder;
 use super::sink::{NUMBERS_THAT_SETTLE, Sink};
 
 impl Builder<'_> {
-    pub(crate) fn typed(self) -> Self {
-        Self { is_typed: true, ..self }
-    }
-
     #[cfg(feature = "arrow")]
     pub(crate) fn reads(&self, column: usize) -> bool {
         !matches!(self.sinks[column], Sink::Skip)
@@ -25,7 +21,10 @@ impl Builder<'_> {
         let sink = &mut self.sinks[column];
         let is_taken = match sink {
             Sink::Skip => true,
-            Sink::Words(_) => false,
+            Sink::Words(words) => {
+                words.holds_stored_numbers = true;
+                false
+            }
             Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => numbers.push_value(value),
         };
         if !is_taken {

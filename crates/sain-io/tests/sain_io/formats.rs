@@ -69,3 +69,19 @@ fn parquet_keeps_its_types() {
     assert_eq!(table.column("record_id").unwrap().get(0), "1152921504606846977".into());
     assert_refused(reader.read_bytes(&bytes[..bytes.len() - 9]), &["cannot be read"]);
 }
+
+#[test]
+#[cfg(feature = "xlsx")]
+fn only_numbers_typed_as_text_can_be_doubtful() {
+    let workbook = |row: [&str; 3]| {
+        crate::resaved::as_workbook(&vec![
+            ["x", "y", "z"].map(String::from).into(),
+            row.map(String::from).into(),
+        ])
+    };
+    // The padding keeps a cell from being stored as a number.
+    let reader = Reader::new().role("y", sain_core::Role::Outcome);
+    let table = reader.read_bytes(workbook(["1.490 ", "1.021", "2,5"])).unwrap();
+    assert_eq!(["x", "y", "z"].map(|name| cells(&table, name)), ["1490", "1.021", "2.5"]);
+    assert_refused(reader.read_bytes(workbook(["1.490 ", "1.021", "2.5"])), &["\"x\"", "--decimal"]);
+}

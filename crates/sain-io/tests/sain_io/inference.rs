@@ -182,3 +182,9 @@ fn diabetes_130_reads_as_published() {
     assert_eq!(table.columns().iter().map(|column| column.missing_count()).sum::<usize>(), 192_849);
     assert_eq!(table.column("readmitted").unwrap().labels().unwrap().counts(), [54_864, 35_545, 11_357]);
 }
+
+#[test]
+fn labels_that_look_the_same_are_one_category() {
+    let table = read("re\u{301}gion\nCafé Nord\nCafe\u{301} Nord\nCafé\u{a0}Nord\n");
+    assert_eq!(table.column("région").unwrap().labels().unwrap().levels(), ["Café Nord"]);
+}

@@ -67,3 +67,12 @@ fn a_workbook_may_not_swell() {
     let reader = Reader::new().limits(Limits { unpacked_bytes: 1 << 20, ..Limits::default() });
     assert_refused(reader.read_bytes(workbook), &["unpacked bytes"]);
 }
+
+#[test]
+#[cfg(feature = "jsonl")]
+fn sparse_json_may_not_swell() {
+    let text: String = (0..20_000).map(|row| format!("{{\"k{row}\": 1}}\n")).collect();
+    assert_refused(Reader::new().read_bytes(&text), &["unpacked bytes"]);
+    let reader = Reader::new().limits(Limits { file_bytes: 1000, ..Limits::default() });
+    assert_refused(reader.read_bytes(&text), &["1000 bytes in a file"]);
+}
