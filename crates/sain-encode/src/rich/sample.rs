@@ -71,3 +71,11 @@ pub(super) fn commonest<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Option
     items.sort_unstable();
     items.chunk_by(T::eq).max_by_key(|run| run.len()).map(|run| run[0])
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_hash_is_the_one_that_stored_repositories_hold() {
+        assert_eq!(super::hash("pain".bytes().map(u64::from)), 0xc16d_ca85_d2da_aff4);
+    }
+}

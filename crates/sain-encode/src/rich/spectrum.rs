@@ -12,9 +12,12 @@ use super::sample::mean_and_spread;
 /// Power this far below the column's mean (60 dB) counts as silence.
 const SILENCE: f64 = 1e-6;
 
+const SHORTEST_FRAME: usize = 16;
+const LONGEST_FRAME: usize = 2048;
+
 /// The samples a second of sounds that state none.
 const ASSUMED_RATE: f64 = 16_000.0;
-const SOUND_FRAME_SECONDS: f64 = 0.02;
+const SOUND_FRAME_SECONDS: f64 = 0.025;
 const HIGHEST_SOUND_HERTZ: f64 = 8_000.0;
 
 /// The logarithm of each channel's power in bands that widen with frequency, by Welch's method.
@@ -43,7 +46,7 @@ impl SpectralBands {
     pub fn fit(column: &Column, bands: usize) -> Result<Self> {
         SignalView::Spectrum { bands }.check()?;
         let (channels, signals) = Channels::fit(column)?;
-        let size = frame_size(channels.typical_length as f64) as f64;
+        let size = channels.typical_length.clamp(SHORTEST_FRAME, LONGEST_FRAME).next_power_of_two() as f64;
         let edge = |at: usize| (libm::pow(size / 2.0 + 1.0, at as f64 / bands as f64) - 0.5) / size;
         let bands =
             Bands { edges: (0..=bands).map(edge).collect(), rate: typical_rate(&signals), frame: size };
@@ -71,7 +74,7 @@ impl Encoder for SpectralBands {
 }
 
 /// For each band of the mel scale up to 8 kHz, the mean and the standard deviation of a sound's
-/// logarithmic power over frames of about 30 ms.
+/// logarithmic power over frames of 25 ms.
 ///
 /// Channels are mixed into one. Sounds of different [rates](Signal::with_rate) share the same bands.
 ///
@@ -100,7 +103,7 @@ impl SoundBands {
         let rate = typical_rate(&sounds).unwrap_or(ASSUMED_RATE);
         let top = 1.0 + HIGHEST_SOUND_HERTZ.min(rate / 2.0) / 700.0;
         let edge = |at: usize| 700.0 * (libm::pow(top, at as f64 / bands as f64) - 1.0) / rate;
-        let frame = (SOUND_FRAME_SECONDS * rate).max(256.0);
+        let frame = (SOUND_FRAME_SECONDS * rate).max(128.0);
         let bands = Bands { edges: (0..=bands).map(edge).collect(), rate: Some(rate), frame };
         Ok(Self { scale: scale.map_err(|error| error.in_column(column.name()))?, bands })
     }
@@ -141,8 +144,9 @@ impl Bands {
     fn analyser(&self, signal: &Signal) -> Analyser {
         let speed =
             signal.rate().zip(self.rate).map_or(1.0, |(own, typical)| (own / typical).clamp(1e-6, 1e6));
-        let size = frame_size(self.frame * speed);
-        let span = size.min(signal.len());
+        // A frame lasts equally long at every rate, so that a tone spreads over the same bands.
+        let span = ((self.frame * speed).round() as usize).clamp(SHORTEST_FRAME, LONGEST_FRAME);
+        let (size, span) = (span.next_power_of_two(), span.min(signal.len()));
         let hann = |t: usize| 0.5 - 0.5 * libm::cosf((2.0 * PI * (t as f64 + 0.5) / span as f64) as f32);
         let window: Vec<f32> = (0..span).map(hann).collect();
         let gain = speed * window.iter().map(|&weight| f64::from(weight * weight)).sum::<f64>();
@@ -155,10 +159,6 @@ impl Bands {
         };
         Analyser { size, bands: self.edges.windows(2).map(bins_of).collect(), window }
     }
-}
-
-fn frame_size(samples: f64) -> usize {
-    (samples as usize).clamp(16, 2048).next_power_of_two()
 }
 
 /// The bands as they fall on the frames of one signal.
@@ -175,7 +175,7 @@ impl Analyser {
         let mean =
             (samples.iter().map(|&sample| f64::from(sample)).sum::<f64>() / samples.len() as f64) as f32;
         let last_start = samples.len() - self.window.len();
-        let hops = last_start.div_ceil(self.size / 2);
+        let hops = last_start.div_ceil(self.window.len().div_ceil(2));
         let (mut frame, mut bins) = (Vec::new(), Vec::new());
         let mut powers = Vec::with_capacity((hops + 1) * self.bands.len());
         for start in (0..=hops).map(|hop| hop * last_start / hops.max(1)) {
@@ -192,7 +192,7 @@ impl Analyser {
     }
 }
 
-/// The power of bins 0 to half the frame's size, which [`frame_size`] gave.
+/// The power of bins 0 to half the frame's size, which is a power of two.
 fn power_spectrum(frame: &mut [f32], bins: &mut Vec<f64>) {
     macro_rules! largest_transform_that_fits {
         ($($name:ident)*) => {

@@ -4,4 +4,5 @@ mod edge_cases;
 mod exactness;
 mod random;
 mod reference;
+mod rich;
 mod stored;
