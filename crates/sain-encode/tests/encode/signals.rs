@@ -201,3 +201,39 @@ fn the_windows_of_one_recording_form_a_group() -> Result<()> {
     assert!(matches!(too_many, Err(sain_core::Error::Limit { .. })));
     Ok(())
 }
+
+#[test]
+#[ignore = "needs SAIN_DATA"]
+fn the_nearest_eeg_recording_has_the_class_that_numpy_finds() -> Result<()> {
+    let folder = std::env::var("SAIN_DATA").expect("SAIN_DATA");
+    let recording = |number: usize| {
+        let text =
+            std::fs::read_to_string(format!("{folder}/neucube-eeg/sam{number}_eeg.csv")).expect("a file");
+        let samples: Vec<f64> = text
+            .lines()
+            .flat_map(|line| line.split(','))
+            .map(|x| x.trim().parse().expect("a number"))
+            .collect();
+        Signal::from_channels(
+            (0..14).map(|channel| samples[channel..].iter().step_by(14).copied().collect::<Vec<_>>()),
+        )
+    };
+    let recordings: Vec<Signal> = (1..=60).map(recording).collect::<Result<_>>()?;
+    for (view, expected) in [(SignalView::spikes(SpikeRule::Sign), 34), (SignalView::spike_rates(), 57)] {
+        let table = Table::new([column(Kind::Signal(view), recordings.clone())])?;
+        let metric = sain_encode::Metric::new().fit(&table)?;
+        let points = metric.encode(&table)?;
+        let distance = |a, b| metric.distance(points.get(a), points.get(b)).expect("a distance");
+        let nearest = |row| {
+            (0..60)
+                .filter(|&other| other != row)
+                .min_by(|&a, &b| distance(row, a).total_cmp(&distance(row, b)))
+        };
+        // Each class is 20 successive recordings.
+        assert_eq!(
+            (0..60).filter(|&row| nearest(row).is_some_and(|other| other / 20 == row / 20)).count(),
+            expected
+        );
+    }
+    Ok(())
+}
