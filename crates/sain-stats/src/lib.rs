@@ -18,6 +18,7 @@ mod axes;
 mod check;
 mod cox;
 mod distribution;
+mod eigen;
 mod linalg;
 mod linear;
 mod link;
@@ -33,7 +34,8 @@ pub use cox::{Cox, CoxFit};
 pub use distribution::{
     TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson,
 };
-pub use linalg::{Cholesky, Eigen, dot, gram};
+pub use eigen::Eigen;
+pub use linalg::{Cholesky, dot, gram};
 pub use linear::Linear;
 pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
 pub use logistic::{Logistic, LogisticFit};

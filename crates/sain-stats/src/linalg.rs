@@ -1,9 +1,7 @@
-use linfa_linalg::eigh::EighInto;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, linalg::general_mat_mul, s};
 use sain_core::{Error, Result};
 
-use crate::check::{check_finite, check_length};
-use crate::rising_order;
+use crate::check::check_length;
 
 /// The inner product over the shorter length, summed in one fixed order.
 ///
@@ -119,36 +117,5 @@ impl Cholesky {
     /// `ln det A`.
     pub fn log_determinant(&self) -> f64 {
         (0..self.size).map(|i| 2.0 * self.row(i)[i].ln()).sum()
-    }
-}
-
-/// The eigenvalues and eigenvectors of a symmetric matrix.
-///
-/// ```
-/// use sain_stats::{Eigen, ndarray::array};
-/// let eigen = Eigen::new(array![[2.0, 1.0], [1.0, 2.0]].view())?;
-/// assert_eq!(eigen.values.mapv(f64::round), array![3.0, 1.0]);
-/// # Ok::<(), sain_core::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Eigen {
-    /// The eigenvalues, greatest first.
-    pub values: Array1<f64>,
-    /// A unit eigenvector in each column, in the same order.
-    pub vectors: Array2<f64>,
-}
-
-impl Eigen {
-    /// Decomposes the symmetric `matrix`.
-    pub fn new(matrix: ArrayView2<f64>) -> Result<Self> {
-        check_length("columns", matrix.ncols(), matrix.nrows())?;
-        check_finite("columns' products", matrix)?;
-        if matrix.iter().all(|&cell| cell == 0.0) {
-            return Ok(Self { values: Array1::zeros(matrix.nrows()), vectors: Array2::eye(matrix.nrows()) });
-        }
-        let (values, vectors) =
-            matrix.to_owned().eigh_into().map_err(|error| Error::External(error.into()))?;
-        let order = rising_order(&values.mapv(|value| -value).to_vec());
-        Ok(Self { values: values.select(Axis(0), &order), vectors: vectors.select(Axis(1), &order) })
     }
 }

@@ -1,5 +1,6 @@
 //! Checks against closed forms and values from SciPy, scikit-learn and scikit-survival.
 
+mod eigen;
 mod fits;
 mod lipids;
 mod summaries;
