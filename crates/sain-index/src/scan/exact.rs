@@ -6,6 +6,7 @@ use sain_metric::{GRID_SHIFT, MissingRule, Total};
 
 use super::Scan;
 use super::shape::{Form, Shape};
+use super::vector::Lookahead;
 use crate::segment::Segment;
 
 const WIDTH: usize = 8;
@@ -106,7 +107,9 @@ impl<'a> Exact<'a> {
         totals: &mut [Total],
     ) {
         let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        for (&position, total) in positions.iter().zip(totals) {
+        let lookahead = Lookahead::new(simd, cells, width, positions);
+        for (at, (&position, total)) in positions.iter().zip(totals).enumerate() {
+            lookahead.advance(simd, positions, at);
             let (mut sum, mut left_out) = (zero, zero);
             let (row, _) = cells[position as usize * width..][..scaling.len() * WIDTH].as_chunks::<WIDTH>();
             for ((cells, scale), shape) in row.iter().zip(scaling).zip(&self.chunks) {

@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
 
 use super::shape::{Form, Shape};
 use super::tables::MARGIN;
+use super::vector::Lookahead;
 use crate::segment::{FINE_MISSING, OVERRUN, Segment};
 
 const WIDTH: usize = OVERRUN;
@@ -75,7 +76,9 @@ fn retain<S: Simd>(
     positions: &mut [u32],
 ) -> usize {
     let (zero, mut kept) = (f32x16::splat(simd, 0.0), 0);
+    let lookahead = Lookahead::new(simd, codes, width, positions);
     for at in 0..positions.len() {
+        lookahead.advance(simd, positions, at);
         let (position, mut sum) = (positions[at], zero);
         let (row, _) = codes[position as usize * width..][..chunks.len() * WIDTH].as_chunks::<WIDTH>();
         for (codes, chunk) in row.iter().zip(chunks) {

@@ -3,30 +3,33 @@
 //! A record is kept only if its distance is within the collector's reach. Four ever finer lower
 //! bounds rule records out, each rounded down so that none is ever lost:
 //!
-//! 1. a block's summary, of which codes it holds ([`kernel`]);
-//! 2. a record's four-bit codes, looked up in the query's [`tables`];
+//! 1. a block's summary, of which codes it holds ([`summary`]);
+//! 2. a record's four-bit codes, looked up in the query's [`tables`] ([`kernel`]);
 //! 3. its byte per criterion ([`fine`]);
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
 
 mod exact;
 mod fine;
 mod kernel;
+mod scratch;
 mod shape;
+mod summary;
 mod sweep;
 mod tables;
+mod vector;
 
 use sain_core::Result;
 use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
 use sain_metric::{Total, Weights};
 
 use self::exact::{Exact, Scaling};
-use self::kernel::Scratch;
+use self::scratch::{MOST_BLOCKS, Scratch};
 use self::shape::Shape;
 use self::sweep::Sweep;
 use crate::collector::Collector;
 use crate::repository::Location;
 use crate::search::Goal;
-use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
+use crate::segment::{Segment, StageCodes};
 use crate::{Hit, Repository, Search};
 
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
@@ -119,7 +122,7 @@ impl<'a> Scan<'a> {
                     .iter_mut()
                     .map(|pursuit| Sweep::new(self, level, at, pursuit, scratch))
                     .collect();
-                let turn = if queries.len() == 1 { TILE_BLOCKS } else { turn_blocks(segment) };
+                let turn = if queries.len() == 1 { MOST_BLOCKS } else { turn_blocks(segment) };
                 for first in (0..segment.block_count()).step_by(turn) {
                     let blocks = first..segment.block_count().min(first + turn);
                     sweeps.iter_mut().for_each(|sweep| sweep.visit(blocks.clone(), scratch));
@@ -165,8 +168,8 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// A power of two, so that no turn crosses a tile.
+/// A power of two, so that turns and tiles line up.
 fn turn_blocks(segment: &Segment) -> usize {
     let block_bytes = segment.codebook().stage_count().max(1) * size_of::<StageCodes>();
-    1 << (TURN_BYTES / block_bytes).clamp(4, TILE_BLOCKS).ilog2()
+    1 << (TURN_BYTES / block_bytes).clamp(4, MOST_BLOCKS).ilog2()
 }

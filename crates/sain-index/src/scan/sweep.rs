@@ -5,25 +5,27 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::fine::Fine;
-use super::kernel::{self, Codes, Scratch, SetTables};
+use super::kernel::{self, Codes};
+use super::scratch::{MOST_BLOCKS, Scratch};
+use super::summary::SetTables;
 use super::tables::Tables;
 use super::{Pursuit, Scan};
 use crate::Hit;
 use crate::collector::Collector;
 use crate::search::Goal;
-use crate::segment::{BLOCK_ROWS, Segment, TILE_BLOCKS};
+use crate::segment::{BLOCK_ROWS, Segment};
 
 /// With fewer records than this for each one wanted, bounds cost more than they save.
 const LEAST_ROWS_PER_HIT: usize = 8;
-/// The first reach comes from the nearest block of every this many.
-const BLOCKS_PER_SEED: usize = 256;
+/// In fewer blocks than this, summaries cost more than they save.
+const LEAST_SUMMARISED_BLOCKS: usize = 32;
 /// Survivors are refined this many at a time: enough to overlap their cache misses, and few
 /// enough for the reach to shrink in between.
 const REFINED_AT_ONCE: usize = 256;
 
 struct Bounds {
     tables: Tables,
-    sets: Vec<SetTables>,
+    sets: SetTables,
     fine: Fine,
 }
 
@@ -52,7 +54,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
         let tables = can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes));
         let bounds = tables.filter(Tables::is_telling).map(|tables| Bounds {
             tables,
-            sets: Vec::new(),
+            sets: SetTables::default(),
             fine: Fine::new(segment, &pursuit.shapes, scan.weights.sum()),
         });
         let mut sweep = Self { scan, level, segment_index, segment, pursuit, bounds };
@@ -68,39 +70,28 @@ impl<'s, 'a> Sweep<'s, 'a> {
         let Some(Bounds { tables, .. }) = &mut self.bounds else { return };
         let (level, segment, blocks) = (self.level, self.segment, self.segment.block_count());
         tables.make_for_ranking(level);
-        let mut least_among = |codes: Codes, blocks: &mut dyn Iterator<Item = u32>, count: usize| {
-            scratch.blocks.clear();
-            scratch.blocks.extend(blocks);
-            kernel::scan(level, &tables.stages, true, codes, None, scratch);
-            kernel::least_rows(level, scratch, codes.rows, count)
-                .into_iter()
-                .map(|ranked| ranked as u32)
-                .collect::<Vec<u32>>()
-        };
-        let seed_count = (4 + blocks / BLOCKS_PER_SEED + k / 16).min(TILE_BLOCKS);
-        let seeds = match blocks <= seed_count {
-            true => (0..blocks as u32).collect(),
-            false => {
-                let centres = Codes { by_stage: segment.centres(), rows: blocks };
-                least_among(centres, &mut (0..blocks.div_ceil(BLOCK_ROWS) as u32), seed_count)
-            }
-        };
-        let wanted = if self.scan.search.filter.is_some() { 16 * k } else { k + k / 2 + 2 };
-        scratch.positions = least_among(
-            Codes { by_stage: segment.codes(), rows: segment.len() },
-            &mut seeds.into_iter(),
-            wanted,
-        );
+        let seed_count = ((blocks / 32).clamp(4, 32) + blocks / 256 + k / 8).min(MOST_BLOCKS / 2);
+        if blocks <= 2 * seed_count {
+            scratch.set_blocks(0..blocks);
+        } else {
+            scratch.set_blocks(0..blocks.div_ceil(BLOCK_ROWS));
+            let centres = Codes { by_stage: segment.centres(), rows: blocks, residuals: None };
+            let seeds = kernel::least_rows(level, &tables.stages, centres, seed_count, scratch);
+            scratch.set_blocks(seeds.into_iter().map(|block| block as usize));
+        }
+        let wanted = if self.scan.search.filter.is_some() { 16 * k } else { k + k / 4 + 2 };
+        let codes = Codes { by_stage: segment.codes(), rows: segment.len(), residuals: None };
+        let mut seeds = kernel::least_rows(level, &tables.stages, codes, wanted, scratch);
 
         // The sweep meets these records again, so only their reach is kept.
         let collector =
             std::mem::replace(&mut self.pursuit.collector, Collector::new(Goal::Nearest(k), false));
-        self.score(&mut scratch.positions, &mut scratch.totals);
+        self.score(&mut seeds, &mut scratch.totals);
         let reach = std::mem::replace(&mut self.pursuit.collector, collector).reach();
         self.pursuit.collector.tighten(reach);
     }
 
-    /// Offers the collector every record of `blocks`, which lie in one tile, that may be within reach.
+    /// Offers the collector every record of `blocks` that may be within reach.
     pub(super) fn visit(&mut self, blocks: Range<usize>, scratch: &mut Scratch) {
         let (level, segment) = (self.level, self.segment);
         let Some(Bounds { tables, sets, .. }) = &mut self.bounds else {
@@ -114,30 +105,23 @@ impl<'s, 'a> Sweep<'s, 'a> {
             return;
         };
         let (limit, is_remade) = tables.limit(level, self.pursuit.collector.reach());
-        let has_summaries = !tables.is_wide && segment.block_count() > 4;
+        let has_summaries = !tables.is_wide && segment.block_count() >= LEAST_SUMMARISED_BLOCKS;
         if is_remade && has_summaries {
-            kernel::make_set_tables(level, &tables.stages, sets);
+            sets.make(level, &tables.stages);
         }
         let Some(limit) = limit else { return };
-        let tile = blocks.start / TILE_BLOCKS;
-        let mut promising = (u64::MAX >> (TILE_BLOCKS - blocks.len())) << (blocks.start % TILE_BLOCKS);
-        if has_summaries {
-            promising &=
-                kernel::promising_blocks(level, &tables.stages, sets, segment.summaries(tile), limit as u8);
+        match has_summaries {
+            true => sets.list_promising(level, &tables.stages, segment, blocks, limit as u8, scratch),
+            false => scratch.set_blocks(blocks),
         }
-        if promising == 0 {
+        if scratch.block_count == 0 {
             return;
         }
-        scratch.blocks.clear();
-        while promising != 0 {
-            scratch.blocks.push((tile * TILE_BLOCKS) as u32 + promising.trailing_zeros());
-            promising &= promising - 1;
-        }
-        let codes = Codes { by_stage: segment.codes(), rows: segment.len() };
-        kernel::scan(level, &tables.stages, tables.is_wide, codes, Some(limit), scratch);
+        let residuals = tables.residual_table().map(|table| (segment.residuals(), table));
+        let codes = Codes { by_stage: segment.codes(), rows: segment.len(), residuals };
+        kernel::list_within(level, &tables.stages, tables.is_wide, codes, limit, scratch);
 
-        // The list of blocks is done with, and serves as the buffer.
-        let refined = &mut scratch.blocks;
+        let refined = &mut scratch.refined;
         for survivors in scratch.positions.chunks(REFINED_AT_ONCE) {
             refined.clear();
             refined.extend(survivors);

@@ -30,6 +30,8 @@ pub(super) struct Tables {
     /// For each lane and code, the weight left out. Empty if there is none.
     left_out: Vec<[f32; CODES]>,
     total_weight: f64,
+    /// The greatest residual, and the step between residual codes, if the bounds are from the bins' middles.
+    residuals: Option<[f64; 2]>,
     /// The stages that add anything, the most telling first, each with its mean for a random record.
     order: Vec<(usize, f64)>,
     /// The reach that [`Self::stages`] was made for.
@@ -46,7 +48,12 @@ impl Tables {
     pub(super) fn new(scan: &Scan, level: Level, codebook: &Codebook, shapes: &[Shape]) -> Self {
         let (mut bounds, mut left_out) =
             (vec![[0.0; CODES]; codebook.stage_count() * STAGE_LANES], Vec::new());
-        dispatch!(level, simd => add_shaped(simd, codebook, shapes, &mut bounds));
+        let residuals = codebook
+            .residuals
+            .as_ref()
+            .filter(|residuals| shapes.iter().map(|shape| &shape.weight).eq(&residuals.weights));
+        let residuals = residuals.map(|residuals| [residuals.greatest, residuals.step]);
+        dispatch!(level, simd => add_shaped(simd, codebook, shapes, residuals.is_some(), &mut bounds));
         for member in codebook.members() {
             let (shape, bins) = (&shapes[member.slot], &codebook.columns[member.slot]);
             if shape.weight == 0.0 || (shape.form == Form::Exact && shape.gap.is_some()) {
@@ -76,6 +83,7 @@ impl Tables {
             bounds,
             left_out,
             total_weight,
+            residuals,
             order,
             made_for: f64::NAN,
             floor: 0.0,
@@ -119,7 +127,13 @@ impl Tables {
     }
 
     fn budget(&self, reach: f64) -> f64 {
-        reach * self.total_weight - self.floor + MARGIN
+        reach * self.total_weight - self.floor + self.residuals.map_or(0.0, |[greatest, _]| greatest) + MARGIN
+    }
+
+    /// What each residual code adds: the part of the greatest residual that its records do not need.
+    pub(super) fn residual_table(&self) -> Option<[u8; CODES]> {
+        let step = (self.residuals?[1] * self.units_per_distance) as f32;
+        Some(std::array::from_fn(|code| (code as f32 * step) as u8))
     }
 
     #[inline(always)]
@@ -166,8 +180,15 @@ impl Tables {
 
 /// Adds the bounds of the criteria that have their [`Shape`] exactly.
 #[inline(always)]
-fn add_shaped<S: Simd>(simd: S, codebook: &Codebook, shapes: &[Shape], bounds: &mut [[f32; CODES]]) {
-    for Member { slot, lane, lows, highs, .. } in codebook.members() {
+fn add_shaped<S: Simd>(
+    simd: S,
+    codebook: &Codebook,
+    shapes: &[Shape],
+    from_middles: bool,
+    bounds: &mut [[f32; CODES]],
+) {
+    for Member { slot, lane, edges, middles, .. } in codebook.members() {
+        let [lows, highs] = if from_middles { middles } else { edges };
         let (shape, bins) = (&shapes[*slot], &codebook.columns[*slot]);
         if shape.form != Form::Exact {
             continue;

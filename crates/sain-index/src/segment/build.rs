@@ -8,6 +8,7 @@ use sain_core::{Column, Error, RecordId, Result, Table};
 use sain_encode::{Criterion, FittedMetric};
 
 use super::bins::{Binned, Bins, CODES};
+use super::residual::Residuals;
 use super::{
     BLOCK_ROWS, Codebook, Header, IdRun, LaneSummary, Layout, Ragged, STAGE_LANES, Segment, StageCodes,
     TILE_BLOCKS, order,
@@ -33,7 +34,15 @@ impl Segment {
             scalars.par_iter().zip(&cells).map(|(&(_, scalar), cells)| Bins::fit(scalar, cells)).collect();
         let by_spread = order::by_spread(&binned, &weights);
         let order = order::clustered(&binned, &weights, &by_spread, rows);
-        let (codebook, lanes) = Codebook::pack(&binned, &by_spread, rows);
+        let (mut codebook, lanes) = Codebook::pack(&binned, &by_spread, rows);
+        let residual_codes;
+        (codebook.residuals, residual_codes) = Residuals::fit(
+            &Vec::from_iter(scalars.iter().map(|&(_, scalar)| scalar)),
+            &cells,
+            &binned,
+            &weights,
+        )
+        .unzip();
 
         let complexes: Vec<Vec<Vec<u64>>> =
             metric.complexes().map(|(at, complex)| complex.cells(&columns[at])).collect::<Result<_>>()?;
@@ -75,6 +84,9 @@ impl Segment {
             &positions,
         );
         write_rows(cast_slice_mut(&mut body[layout.ranks.clone()]), &[&ranks], &positions);
+        if let Some(codes) = residual_codes {
+            write_rows(&mut body[layout.residuals.clone()], &[&codes], &positions);
+        }
         body[layout.id_runs.clone()].copy_from_slice(cast_slice(&id_runs));
         layout
             .complexes
@@ -148,7 +160,7 @@ fn write_codes(body: &mut [u8], layout: &Layout, lanes: &[Vec<u8>], order: &[u32
     let (blocks, padded_lanes) =
         (order.len().div_ceil(BLOCK_ROWS), lanes.len().next_multiple_of(STAGE_LANES));
     let put = |block: &mut StageCodes, lane: usize, row: usize, code: u8| {
-        block[lane % STAGE_LANES / 2].as_flattened_mut()[row] |= code << (lane % 2 * 4);
+        block[lane % STAGE_LANES / 2][row] |= code << (lane % 2 * 4);
     };
     // The lanes that only fill up the last stage hold code 0.
     summaries.chunks_mut(padded_lanes.max(1)).for_each(|tile| tile[lanes.len()..].fill([[1; 64], [0; 64]]));

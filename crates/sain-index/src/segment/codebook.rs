@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::STAGE_LANES;
 use super::bins::{Binned, Bins, CODES, sampled};
+use super::residual::Residuals;
 
 /// A column may join one of this many of the newest lanes.
 const OPEN_LANES: usize = 16;
@@ -17,6 +18,7 @@ pub(crate) struct Codebook {
     pub(crate) columns: Vec<Bins>,
     /// The most telling lanes come first.
     pub(crate) lanes: Vec<Lane>,
+    pub(crate) residuals: Option<Residuals>,
     #[serde(skip)]
     members: OnceLock<Vec<Member>>,
 }
@@ -36,8 +38,9 @@ pub(crate) struct Member {
     pub(crate) lane: usize,
     /// For each of the lane's codes, the column's bin and that bin's span.
     pub(crate) bins: [u8; CODES],
-    pub(crate) lows: [f32; CODES],
-    pub(crate) highs: [f32; CODES],
+    pub(crate) edges: [[f32; CODES]; 2],
+    /// The same, with a span shrunk to its middle where the [`Residuals`] cover the rest.
+    pub(crate) middles: [[f32; CODES]; 2],
 }
 
 impl Codebook {
@@ -66,6 +69,7 @@ impl Codebook {
             Self {
                 columns: binned.iter().map(|column| column.bins.clone()).collect(),
                 lanes,
+                residuals: None,
                 members: OnceLock::new(),
             },
             codes,
@@ -97,8 +101,20 @@ impl Codebook {
                 for &slot in slots {
                     let spans = &self.columns[slot].spans;
                     let bins: [u8; CODES] = std::array::from_fn(|code| (code / place % spans.len()) as u8);
-                    let ends = |end: usize| bins.map(|bin| spans[usize::from(bin)][end] as f32);
-                    members.push(Member { slot, lane, bins, lows: ends(0), highs: ends(1) });
+                    let middles = self.columns[slot].middles();
+                    let edge = |end: usize| bins.map(|bin| spans[usize::from(bin)][end] as f32);
+                    let middle = |end: usize| {
+                        bins.map(usize::from).map(
+                            |bin| if middles[bin].is_nan() { spans[bin][end] } else { middles[bin] } as f32,
+                        )
+                    };
+                    members.push(Member {
+                        slot,
+                        lane,
+                        bins,
+                        edges: [0, 1].map(edge),
+                        middles: [0, 1].map(middle),
+                    });
                     place *= spans.len();
                 }
             }

@@ -4,6 +4,7 @@ mod bins;
 mod build;
 mod codebook;
 mod order;
+mod residual;
 
 use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
@@ -22,7 +23,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "stored repositories are l
 /// The most records in a segment, which bounds what a removal rewrites.
 pub(crate) const MOST_ROWS: usize = 1 << 20;
 /// Records that are scanned, and abandoned, together.
-pub(crate) const BLOCK_ROWS: usize = 128;
+pub(crate) const BLOCK_ROWS: usize = 64;
 /// Blocks whose summaries fill one vector.
 pub(crate) const TILE_BLOCKS: usize = 64;
 /// Lanes that are added up between two checks.
@@ -32,7 +33,7 @@ pub(crate) const OVERRUN: usize = 16;
 const ALIGNMENT: usize = 64;
 
 /// One stage of one block: for each pair of lanes, a byte per record that holds both codes.
-pub(crate) type StageCodes = [[[u8; 64]; 2]; STAGE_LANES / 2];
+pub(crate) type StageCodes = [[u8; BLOCK_ROWS]; STAGE_LANES / 2];
 /// One lane of one tile: for each block, the low and the high byte of the set of codes it holds.
 pub(crate) type LaneSummary = [[u8; 64]; 2];
 
@@ -56,6 +57,7 @@ struct Layout {
     codes: Range<usize>,
     centres: Range<usize>,
     summaries: Range<usize>,
+    residuals: Range<usize>,
     fine: Range<usize>,
     cells: Range<usize>,
     ranks: Range<usize>,
@@ -87,6 +89,7 @@ impl Layout {
         let centres = section(stages * blocks.div_ceil(BLOCK_ROWS) * size_of::<StageCodes>());
         let summaries =
             section(blocks.div_ceil(TILE_BLOCKS) * stages * STAGE_LANES * size_of::<LaneSummary>());
+        let residuals = section(if header.codebook.residuals.is_some() { blocks * BLOCK_ROWS } else { 0 });
         let fine = section(rows * scalars + OVERRUN);
         let cells = section((rows * scalars + OVERRUN) * size_of::<f64>());
         let ranks = section(rows * size_of::<u32>());
@@ -97,7 +100,7 @@ impl Layout {
         };
         let complexes = header.complex_bytes.iter().map(&mut ragged).collect();
         let kept = header.kept_bytes.iter().map(&mut ragged).collect();
-        Self { codes, centres, summaries, fine, cells, ranks, id_runs, complexes, kept, size }
+        Self { codes, centres, summaries, residuals, fine, cells, ranks, id_runs, complexes, kept, size }
     }
 }
 
@@ -204,6 +207,11 @@ impl Segment {
     pub(crate) fn summaries(&self, tile: usize) -> &[LaneSummary] {
         let lanes = self.codebook().stage_count() * STAGE_LANES;
         &self.section(&self.layout.summaries)[tile * lanes..][..lanes]
+    }
+
+    /// Each block's residual codes, if the codebook has residuals.
+    pub(crate) fn residuals(&self) -> &[[u8; BLOCK_ROWS]] {
+        self.section(&self.layout.residuals)
     }
 
     /// Every record's byte per scalar criterion, then the overrun.

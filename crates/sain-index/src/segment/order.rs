@@ -7,7 +7,7 @@ use super::bins::{Binned, CODES, sampled};
 
 /// Splits are chosen among this many of the most telling columns.
 const SPLIT_COLUMNS: usize = 48;
-const LEAF_ROWS: usize = BLOCK_ROWS / 2;
+const LEAF_ROWS: usize = BLOCK_ROWS;
 /// Bounds the work on data that only splits unevenly.
 const MOST_DEPTH: usize = 48;
 const PARALLEL_ROWS: usize = 1 << 14;
@@ -60,7 +60,7 @@ fn best_cut(column: &Binned, sample: &[usize]) -> (u8, f64) {
 }
 
 fn split(columns: &[(&Binned, f64)], rows: &mut [u32], spare: &mut [u32], depth: usize) {
-    if rows.len() <= LEAF_ROWS.max(if depth == 0 { 2 * BLOCK_ROWS } else { 0 }) || depth == MOST_DEPTH {
+    if rows.len() <= LEAF_ROWS.max(if depth == 0 { 4 * BLOCK_ROWS } else { 0 }) || depth == MOST_DEPTH {
         return;
     }
     let sample: Vec<usize> =
