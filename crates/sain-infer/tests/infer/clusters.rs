@@ -37,11 +37,12 @@ fn two_medoids_of_cleveland_are_the_best_pair() {
     assert!(phrases[0].starts_with("exang: 1 in"), "{phrases:?}");
 }
 
-/// The expected figures are scikit-learn's DBSCAN on the same distances.
+/// The expected figures are scikit-learn's DBSCAN on the same distances, with each border record
+/// then moved to its nearest dense one.
 #[test]
 fn density_clusters_of_cleveland_match_dbscan() {
     let model = Density::new().delta(0.1).k(5).fit(cleveland().table()).unwrap();
-    assert_eq!((sizes(model.clustering()), model.clustering().unassigned()), (vec![151, 8, 7, 5], 132));
+    assert_eq!((sizes(model.clustering()), model.clustering().unassigned()), (vec![150, 8, 8, 5], 132));
 }
 
 #[test]
