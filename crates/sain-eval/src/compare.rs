@@ -65,7 +65,7 @@ pub struct Cost {
     pub fit_seconds: f64,
     /// The time to predict, summed over the folds. It includes a learner's own leave-one-out.
     pub predict_seconds: f64,
-    /// The size of the first fold's model, as MessagePack.
+    /// The size of one fitted model, as MessagePack.
     pub model_bytes: usize,
     /// The most memory in use at once, if there is a [probe](Contenders::memory_probe).
     pub peak_bytes: Option<usize>,
@@ -87,17 +87,20 @@ impl<L: Learner<Model: Serialize>> Contender for L {
         let (mut cases, mut cost) = (Vec::new(), Cost::default());
         let shortcut = timed(&mut cost.predict_seconds, || run::shortcut(frame, self, split))?;
         for number in 0..split.folds().len() {
-            // The first fold is always fitted, to have a model to measure.
-            let shortcut = if number == 0 { &[] } else { &shortcut[..] };
-            cases.extend(run::fold_cases(split, number, shortcut, |train, test| {
+            cases.extend(run::fold_cases(split, number, &shortcut, |train, test| {
                 let training = frame.cohort.select(train);
                 let model = timed(&mut cost.fit_seconds, || self.fit(&training))?;
-                if number == 0 {
+                if cost.model_bytes == 0 {
                     cost.model_bytes = serialised_size(&model)?;
                 }
                 timed(&mut cost.predict_seconds, || run::predict(frame, &model, test))
             })?);
             on_fold(number + 1);
+        }
+        if cost.model_bytes == 0 {
+            // The learner's own leave-one-out served every fold, so no model exists yet.
+            let model = timed(&mut cost.fit_seconds, || self.fit(frame.cohort))?;
+            cost.model_bytes = serialised_size(&model)?;
         }
         Ok((cases, cost))
     }

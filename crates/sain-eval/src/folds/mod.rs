@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use units::Units;
 
+const MOST_FOLDS: usize = 1000;
 const MOST_REPEATS: usize = 1000;
 
 /// The way rows are set aside for testing.
@@ -121,6 +122,10 @@ impl Folds {
                     units.len()
                 ));
                 Scheme::LeaveOneOut
+            }
+            Scheme::KFold(count) if count > MOST_FOLDS => {
+                let expected = format!("at most {MOST_FOLDS}; beyond that, use leave-one-out");
+                return Err(Error::parameter("the number of folds", count, expected));
             }
             scheme => scheme,
         };

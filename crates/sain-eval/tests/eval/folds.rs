@@ -71,5 +71,6 @@ fn impossible_splits_are_errors() {
     {
         assert!(folds.split(&one_in_five(20)).is_err());
     }
+    assert!(Folds::k_fold(1001).split(&one_in_five(1002)).is_err());
     assert!(Folds::new().split(&one_in_five(20).with_groups(vec![7; 20]).unwrap()).is_err());
 }

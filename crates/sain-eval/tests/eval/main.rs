@@ -1,5 +1,10 @@
 //! Tests through the public API, with small learners of their own.
 
+mod compare;
+mod conformal;
 mod conformance;
+mod evaluation;
 mod folds;
+mod references;
+mod steps;
 mod support;

@@ -97,3 +97,42 @@ pub(crate) fn classes(table: &Table, is_yes: impl IntoIterator<Item = bool>) -> 
     let labels = Labels::new(is_yes.into_iter().map(|yes| Some(if yes { "yes" } else { "no" })));
     Cohort::new(table, Outcome::Classes(labels)).unwrap()
 }
+
+/// Classes whose log-odds are `strength` times the first of four columns.
+pub(crate) fn with_signal(rows: usize, strength: f64, rng: &mut ChaCha8Rng) -> Cohort {
+    let table = uniform(rows, 4, rng);
+    let first = table.columns()[0].numbers().unwrap();
+    classes(&table, first.iter().map(|x| rng.random_bool(sain_stats::sigmoid(strength * x))))
+}
+
+/// A learner that learns nothing, and answers from the first column's number.
+#[derive(Clone)]
+pub(crate) struct Rule(pub(crate) fn(f64) -> Prediction, pub(crate) Schema);
+
+impl Rule {
+    pub(crate) fn new(answer: fn(f64) -> Prediction) -> Self {
+        Self(answer, Schema::default())
+    }
+}
+
+impl Learner for Rule {
+    type Model = Self;
+
+    fn fit(&self, _: &Cohort) -> Result<Self> {
+        Ok(self.clone())
+    }
+}
+
+impl Model for Rule {
+    fn schema(&self) -> &Schema {
+        &self.1
+    }
+
+    fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
+        Ok(queries.columns()[0].numbers().unwrap().iter().copied().map(self.0).collect())
+    }
+}
+
+pub(crate) fn yes_with(probability: f64) -> Prediction {
+    ClassEstimate::new(["no", "yes"].map(String::from), vec![1.0 - probability, probability]).into()
+}
