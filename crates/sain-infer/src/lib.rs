@@ -2,6 +2,7 @@
 //!
 //! | To | Use |
 //! |---|---|
+//! | Get an accurate, explained answer with no tuning | [`Sain`] |
 //! | See what happened to the nearest records | [`Delta`] |
 //! | Let each neighbourhood weight its own criteria | [`Wwknn`] |
 //! | Give each kind of data one say | [`LabelTransfer`] |
@@ -27,6 +28,7 @@
 mod casebook;
 mod cluster;
 mod contrast;
+mod default_model;
 mod delta;
 mod familiarity;
 mod local;
@@ -43,6 +45,7 @@ pub use cluster::{
     Cluster, Clustering, Density, DensityModel, Difference, Distinction, KMedoids, KMedoidsModel,
 };
 pub use contrast::Score;
+pub use default_model::{Sain, SainModel};
 pub use delta::{Delta, DeltaModel};
 use familiarity::Familiarity;
 pub use local::{Local, LocalMethod, LocalModel, Neighbourhood, Refit};
