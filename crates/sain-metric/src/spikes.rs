@@ -209,6 +209,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::lanes::levels;
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -239,6 +240,10 @@ mod tests {
             let found = distance.between(&pack(&a), &pack(&b));
             prop_assert!((found - expected).abs() < 1e-12);
             prop_assert_eq!(found, distance.between(&pack(&b), &pack(&a)));
+            let words = [pack(&a).into_words(), pack(&b).into_words()];
+            let [first, second] = [0, 1].map(|side| SpikeTrain::from_words(&words[side][..]));
+            let tally = |level| dispatch!(level, simd => distance.tally(simd, first, second, 2));
+            prop_assert!(levels().into_iter().all(|level| tally(level) == tally(Level::baseline())));
             prop_assert_eq!(distance.between(&pack(&a), &pack(&a)), 0.0);
             prop_assert!(pack(&a).channel(1).eq(a.iter().map(|point| point[1])));
         }

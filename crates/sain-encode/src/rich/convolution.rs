@@ -280,7 +280,7 @@ mod tests {
         let field = Field::new("eeg", Kind::Signal(SignalView::Auto));
         let encoder = Convolutions::fit(&Column::from_values(field, [signal(70)?, signal(90)?])?, 420)?;
         for length in [1, 7, 32, 75, 1100] {
-            // Whole numbers make the sums exact in any order.
+            // Quarters make the sums exact in any order.
             let samples: Vec<f32> =
                 signal(length)?.channels().flatten().map(|&x| x as f32 / 4.0 - 1.0).collect();
             let mut expected = Vec::new();
