@@ -1,5 +1,7 @@
 //! Tells identifiers from measurements, so that they stay out of distances and reports.
 
+use std::borrow::Cow;
+
 use crate::{Column, Field};
 
 /// Names that stand for an identifier on their own, or with an ending such as `id` or `no`.
@@ -67,7 +69,8 @@ impl Column {
         if !(self.kind().is_scalar() && self.field().is_named_like_id()) {
             return false;
         }
-        let (labels, present) = (self.to_labels(), self.len() - self.missing_count());
+        let labels = self.labels().map_or_else(|| Cow::Owned(self.to_labels()), Cow::Borrowed);
+        let present = self.len() - self.missing_count();
         let has_fraction =
             |level: &String| level.contains('.') && level.parse().is_ok_and(|x: f64| x.fract() != 0.0);
         present > 1 && labels.levels().len() * 2 > present && !labels.levels().iter().any(has_fraction)

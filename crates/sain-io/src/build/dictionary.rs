@@ -54,7 +54,7 @@ impl Dictionary {
 }
 
 /// A column of text: its spellings in order of first use, and a code per row.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Words {
     pub levels: Vec<String>,
     pub codes: Vec<u32>,

@@ -57,7 +57,7 @@ impl Builder<'_> {
             let values = rich::gathered(&field, &members, &mut self.notes)?;
             return Column::new(field, Cells::Values(values));
         }
-        let words = match std::mem::replace(&mut self.sinks[sources[0]], Sink::Skip) {
+        let mut words = match std::mem::replace(&mut self.sinks[sources[0]], Sink::Skip) {
             Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => {
                 return Column::new(field, Cells::Numbers(numbers.finish(mark, self.doubts_points)?));
             }
@@ -69,7 +69,8 @@ impl Builder<'_> {
         }
         if reading == Reading::PossibleId {
             let id = Field::new(&field.name, Kind::Nominal).role(Role::Ignored);
-            let id = Column::new(id.clone(), self.cells(&id, words.clone(), mark)?)?;
+            words.levels.iter_mut().for_each(normalise);
+            let id = Column::new(id, Cells::Labels(Labels::from_codes(&words.levels, words.codes.clone())))?;
             if id.looks_like_id() {
                 let name = &field.name;
                 self.notes.push(format!(

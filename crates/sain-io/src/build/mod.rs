@@ -94,7 +94,7 @@ impl<'a> Builder<'a> {
         let (mut start, mut count) = (0, 0);
         for sink in &mut self.sinks {
             let Some(rest) = bytes.get(start..) else { break };
-            let length = match sink.push_plain(rest, delimiter) {
+            let length = match sink.push_plain(text, start, delimiter) {
                 Some(length) => length,
                 None => {
                     let length = rest.iter().position(|&byte| byte == delimiter).unwrap_or(rest.len());

@@ -37,6 +37,10 @@ impl Numbers {
         &self.values
     }
 
+    pub(super) fn reserve(&mut self, count: usize) {
+        self.values.reserve(count);
+    }
+
     pub(super) fn mark(&self) -> Option<Decimal> {
         self.mark
     }

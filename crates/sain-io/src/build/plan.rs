@@ -42,7 +42,7 @@ impl Planned {
             Reading::Declared if self.field.kind == Kind::Numeric => {
                 Sink::Numbers(Numbers::new(format, true))
             }
-            Reading::Inferred => Sink::Undecided(Numbers::new(format, false), String::new(), 0),
+            Reading::Inferred => Sink::Undecided(Numbers::new(format, false), Default::default()),
             _ => Sink::Words(Default::default()),
         }
     }

@@ -6,22 +6,53 @@ use crate::Reader;
 use crate::format::{quoted, unpadded};
 
 /// A column that opens with this many numbers is numeric, and a later word is an error.
-pub(super) const NUMBERS_THAT_SETTLE: usize = 100;
+const NUMBERS_THAT_SETTLE: usize = 32;
 
 /// Where the cells of one column of the file go.
 pub(super) enum Sink {
     Skip,
-    /// Numbers so far. Their spellings are kept, one a line, in case they turn out to be codes.
-    Undecided(Numbers, String, usize),
+    /// Numbers so far. Their spellings are kept in case they turn out to be codes.
+    Undecided(Numbers, Spellings),
     Numbers(Numbers),
     Words(Dictionary),
 }
 
+/// The first numbers of a column as they were written, one a line.
+#[derive(Default)]
+pub(super) struct Spellings {
+    lines: String,
+    count: usize,
+}
+
 impl Sink {
-    /// Takes the plain number that `rest` starts with, if it is the whole cell, and gives its length.
+    /// Takes the plain number at `start`, if it is the whole cell, and gives its length.
     #[inline(always)]
-    pub(super) fn push_plain(&mut self, rest: &[u8], delimiter: u8) -> Option<usize> {
-        if let Self::Numbers(numbers) = self { numbers.push_plain(rest, delimiter) } else { None }
+    pub(super) fn push_plain(&mut self, line: &str, start: usize, delimiter: u8) -> Option<usize> {
+        let rest = line.as_bytes().get(start..)?;
+        match self {
+            Self::Numbers(numbers) => numbers.push_plain(rest, delimiter),
+            Self::Undecided(numbers, _) => {
+                let length = numbers.push_plain(rest, delimiter)?;
+                self.keep_spelling(&line[start..start + length]);
+                Some(length)
+            }
+            _ => None,
+        }
+    }
+
+    /// Records how an undecided column's latest number was written.
+    pub(super) fn keep_spelling(&mut self, spelling: &str) {
+        let Self::Undecided(numbers, spellings) = self else { return };
+        if spellings.count == 0 {
+            // Growing step by step costs a wide table more than parsing it.
+            spellings.lines.reserve(NUMBERS_THAT_SETTLE * (spelling.len() + 2).min(24));
+            numbers.reserve(NUMBERS_THAT_SETTLE);
+        }
+        spellings.lines.extend([spelling, "\n"]);
+        spellings.count += 1;
+        if spellings.count == NUMBERS_THAT_SETTLE {
+            *self = Self::Numbers(std::mem::take(numbers));
+        }
     }
 
     #[inline]
@@ -40,9 +71,9 @@ impl Sink {
     }
 
     fn push_undecided(&mut self, cell: &str, reader: &Reader) -> Result<()> {
-        let Self::Undecided(numbers, spellings, count) = self else { return Ok(()) };
+        let Self::Undecided(numbers, spellings) = self else { return Ok(()) };
         if !numbers.push(cell, reader.format()).unwrap_or(false) {
-            let (mut words, mut spellings) = (Dictionary::default(), spellings.lines());
+            let (mut words, mut spellings) = (Dictionary::default(), spellings.lines.lines());
             for number in numbers.values() {
                 let spelling = if number.is_nan() { None } else { spellings.next() };
                 words.push(spelling.unwrap_or_default(), &reader.limits)?;
@@ -50,11 +81,7 @@ impl Sink {
             words.push(cell, &reader.limits)?;
             *self = Self::Words(words);
         } else if numbers.values().last().is_some_and(|number| !number.is_nan()) {
-            spellings.extend([cell.trim(), "\n"]);
-            *count += 1;
-            if *count == NUMBERS_THAT_SETTLE {
-                *self = Self::Numbers(std::mem::take(numbers));
-            }
+            self.keep_spelling(cell.trim());
         }
         Ok(())
     }

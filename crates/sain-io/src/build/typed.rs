@@ -3,7 +3,7 @@
 use sain_core::Result;
 
 use super::Builder;
-use super::sink::{NUMBERS_THAT_SETTLE, Sink};
+use super::sink::Sink;
 
 impl Builder<'_> {
     #[cfg(feature = "arrow")]
@@ -30,12 +30,8 @@ impl Builder<'_> {
         if !is_taken {
             return self.push(column, &spelling.to_string());
         }
-        if let Sink::Undecided(numbers, spellings, count) = sink {
-            *spellings += &format!("{spelling}\n");
-            *count += 1;
-            if *count == NUMBERS_THAT_SETTLE {
-                *sink = Sink::Numbers(std::mem::take(numbers));
-            }
+        if matches!(sink, Sink::Undecided(..)) {
+            sink.keep_spelling(&spelling.to_string());
         }
         Ok(())
     }

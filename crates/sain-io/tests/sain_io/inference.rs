@@ -21,7 +21,7 @@ fn a_stray_among_numbers_is_named_wherever_it_stands() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("labs.csv");
     for stray in ["<0.1", "12O", "1.2.3", "5%", "-"] {
-        for row in [0, 1, 99, 100, 299] {
+        for row in [0, 1, 31, 32, 299] {
             let mut lines: Vec<String> = (0..300).map(|row| format!("a,{}.5", row % 7)).collect();
             lines[row] = format!("a,{stray}");
             std::fs::write(&path, format!("w,crp\n\n{}", lines.join("\n"))).unwrap();
@@ -176,7 +176,7 @@ fn doubtful_dates_are_refused() {
 #[ignore = "needs SAIN_DATA"]
 fn diabetes_130_reads_as_published() {
     let path = large_data("diabetes-130/diabetic_data.csv.gz");
-    assert_refused(Reader::new().read(&path), &["diag_1", "V57", "--categorical"]);
+    assert_refused(Reader::new().read(&path), &["diag_2", "V45", "--categorical"]);
     let table = Reader::new().categorical(["diag_1", "diag_2", "diag_3"]).read(&path).unwrap();
     assert_eq!((table.len(), table.criteria().columns().len()), (101_766, 48));
     assert_eq!(table.columns().iter().map(|column| column.missing_count()).sum::<usize>(), 192_849);
