@@ -1,6 +1,6 @@
 //! A repository with its outcomes, and the walk from queries to neighbourhoods that every method shares.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use sain_core::{Cohort, Error, Neighbour, Outcome, Prediction, RecordId, Result, Table, Target};
@@ -28,6 +28,8 @@ pub(crate) struct Casebook {
     baseline: Option<Baseline>,
     familiarity: Familiarity,
     notes: Vec<String>,
+    #[serde(skip)]
+    points: OnceLock<Points>,
 }
 
 /// One query on its way to an answer.
@@ -93,6 +95,7 @@ impl Casebook {
             outcome: cohort.outcome().clone(),
             weights: cohort.weights().map(<[f64]>::to_vec),
             baseline: Baseline::fit(cohort, settings.horizon)?,
+            points: OnceLock::new(),
         })
     }
 
@@ -120,20 +123,20 @@ impl Casebook {
         }
     }
 
-    fn stored_ids(&self, members: &[Member]) -> Vec<RecordId> {
-        members.iter().map(|member| self.stored[member.row]).collect()
-    }
-
-    /// The members, encoded.
-    pub(crate) fn points(&self, members: &[Member]) -> Result<Points> {
-        self.metric().encode(&self.repository.records(&self.stored_ids(members))?)
+    /// Every row, encoded, for the methods that measure their neighbours again. The first call does
+    /// the work, so make it before spreading over threads.
+    pub(crate) fn points(&self) -> Result<&Points> {
+        if let Some(points) = self.points.get() {
+            return Ok(points);
+        }
+        let points = self.metric().encode(&self.repository.records(&self.stored)?)?;
+        Ok(self.points.get_or_init(|| points))
     }
 
     /// The members' criteria, under the ids that the user knows.
     pub(crate) fn records(&self, members: &[Member]) -> Result<Table> {
-        self.repository
-            .records(&self.stored_ids(members))?
-            .with_ids(members.iter().map(|member| self.ids[member.row]))
+        let stored: Vec<RecordId> = members.iter().map(|member| self.stored[member.row]).collect();
+        self.repository.records(&stored)?.with_ids(members.iter().map(|member| self.ids[member.row]))
     }
 
     /// Each query's hits among the records with an outcome, less the query's own row.
@@ -211,6 +214,7 @@ impl Casebook {
                     (true, ..) => Prediction::abstain("no record shares a known criterion with the query"),
                 };
                 prediction.flags.extend(nearest.and_then(|nearest| self.familiarity.flag(nearest)));
+                // A local method may have raised the same flags already.
                 for flag in points.flags(row) {
                     prediction.flags.retain(|known| known != flag);
                     prediction.flags.push(flag.clone());
@@ -244,8 +248,13 @@ impl Casebook {
         Ok(())
     }
 
-    /// What the members' votes say of the query, with their distances split under `weights`.
-    pub(crate) fn vote(&self, query: Query, members: &[Member], weights: &Weights) -> Result<Prediction> {
+    /// What the members' votes say of the query, with their distances split under `weights`, or else the metric's.
+    pub(crate) fn vote(
+        &self,
+        query: Query,
+        members: &[Member],
+        weights: Option<&Weights>,
+    ) -> Result<Prediction> {
         let level = self.settings.level;
         let prediction = match (&self.outcome, &self.baseline) {
             (Outcome::Classes(labels), _) => vote::classes(labels, members, level),
@@ -267,21 +276,36 @@ impl Casebook {
         mut prediction: Prediction,
         query: Query,
         members: &[Member],
-        weights: &Weights,
+        weights: Option<&Weights>,
     ) -> Result<Prediction> {
         let total: f64 = members.iter().map(|member| member.vote).sum();
         let listed = &members[..members.len().min(self.settings.listed)];
-        let points = self.points(listed)?;
-        let neighbour = |(at, member): (usize, &Member)| Neighbour {
+        let shares = match weights {
+            Some(weights) => {
+                let points = self.points()?;
+                let shares =
+                    |member: &Member| self.metric().shares_with(weights, query.point, points.get(member.row));
+                listed.iter().map(shares).collect()
+            }
+            None => {
+                let hit = |member: &Member| Hit { id: self.stored[member.row], distance: member.distance };
+                self.repository.shares(
+                    query.point,
+                    &Vec::from_iter(listed.iter().map(hit)),
+                    &Search::ranking(),
+                )?
+            }
+        };
+        let neighbour = |(member, shares): (&Member, _)| Neighbour {
             id: self.ids[member.row],
             distance: member.distance,
             outcome: self.outcome.get(member.row),
             weight: member.vote / total,
             contribution: None,
-            shares: self.metric().shares_with(weights, query.point, points.get(at)),
+            shares,
         };
         prediction.support = Some(vote::support(members));
-        prediction.neighbours = listed.iter().enumerate().map(neighbour).collect();
+        prediction.neighbours = listed.iter().zip(shares).map(neighbour).collect();
         Ok(prediction)
     }
 }

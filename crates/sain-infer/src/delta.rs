@@ -113,7 +113,7 @@ impl DeltaModel {
             if self.distance_weighted {
                 weigh_by_distance(&mut members);
             }
-            self.book.vote(query, &members, self.book.metric().weights())
+            self.book.vote(query, &members, None)
         })
     }
 }

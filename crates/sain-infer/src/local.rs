@@ -139,7 +139,7 @@ impl<M: LocalMethod> LocalModel<M> {
         }
         // A method that lists neighbours of its own may have an explanation that sums over them.
         match prediction.neighbours.is_empty() {
-            true => self.book.with_evidence(prediction, query, members, self.book.metric().weights()),
+            true => self.book.with_evidence(prediction, query, members, None),
             false => Ok(prediction),
         }
     }

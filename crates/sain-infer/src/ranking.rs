@@ -2,7 +2,7 @@
 
 use sain_core::{Cohort, Outcome, Result};
 use sain_encode::Metric;
-use sain_stats::quantile;
+use sain_stats::{BaselineHazard, quantile};
 use serde::{Deserialize, Serialize};
 
 use crate::Score;
@@ -33,8 +33,8 @@ pub(crate) fn ranked<'a>(scores: impl IntoIterator<Item = (&'a str, f64)>) -> Ve
 
 /// The supervised ranking: each criterion, of any kind, by how well it tells the outcomes apart.
 ///
-/// Numbers are split at their median. Survival sets the events up to the median event time against
-/// the records followed beyond it.
+/// Numbers are split at their median. Survival sets the records with more events than their follow-up
+/// would lead one to expect against those with fewer, as the log-rank test does.
 ///
 /// ```
 /// use sain_core::{Column, Table};
@@ -74,44 +74,39 @@ impl Ranking {
         cohort.require(1)?;
         let metric = self.metric.fit(cohort.table())?;
         let points = metric.encode(cohort.table())?;
-        let (classes, class_count) = classes_of(cohort);
-        let case = |row: usize| {
-            Some(Case { point: points.get(row), class: classes[row]?, weight: cohort.weight(row) })
+        let (classes, class_count) = classes_of(cohort)?;
+        let case = |(row, (class, factor))| Case {
+            point: points.get(row),
+            class,
+            weight: factor * cohort.weight(row),
         };
-        let cases: Vec<Case> = (0..cohort.len()).filter_map(case).collect();
+        let cases: Vec<Case> =
+            classes.into_iter().enumerate().map(case).filter(|case| case.weight > 0.0).collect();
         let contrasts = contrasts(&metric, &cases, class_count);
         let scores = contrasts.iter().map(|contrast| contrast.mean_score(self.score, contrast.variance()));
         Ok(ranked(metric.schema().fields().iter().map(|field| field.name.as_str()).zip(scores)))
     }
 }
 
-/// Each row's class, if it has one, and the number of classes.
-fn classes_of(cohort: &Cohort) -> (Vec<Option<usize>>, usize) {
-    // Where the median is also the greatest value, nothing lies above it, so split just below.
-    let split = |values: &[f64], all: &[f64]| match quantile(values, cohort.weights(), 0.5) {
-        median if all.iter().any(|&value| value > median) => median,
-        median => median.next_down(),
-    };
-    match cohort.outcome() {
+/// Each row's class with how much it counts there, and the number of classes.
+fn classes_of(cohort: &Cohort) -> Result<(Vec<(usize, f64)>, usize)> {
+    Ok(match cohort.outcome() {
         Outcome::Classes(labels) => {
-            ((0..labels.len()).map(|row| labels.code(row)).collect(), labels.levels().len())
+            (labels.codes().iter().map(|&code| (code as usize, 1.0)).collect(), labels.levels().len())
         }
         Outcome::Numbers(numbers) => {
-            let split = split(numbers, numbers);
-            (numbers.iter().map(|&number| Some(usize::from(number > split))).collect(), 2)
+            let median = quantile(numbers, cohort.weights(), 0.5);
+            // Where the median is also the greatest value, nothing lies above it, so split just below.
+            let split =
+                if numbers.iter().any(|&number| number > median) { median } else { median.next_down() };
+            (numbers.iter().map(|&number| (usize::from(number > split), 1.0)).collect(), 2)
         }
         Outcome::Survival { times, events } => {
-            let rows = || times.iter().zip(events);
-            let split = split(
-                &Vec::from_iter(rows().map(|(&time, &event)| if event { time } else { f64::NAN })),
-                times,
-            );
-            (
-                rows()
-                    .map(|(&time, &event)| if time > split { Some(0) } else { event.then_some(1) })
-                    .collect(),
-                2,
-            )
+            // Weighted by their martingale residuals, the two sides' means differ as the log-rank score does.
+            let hazard = BaselineHazard::nelson_aalen(times, events, cohort.weights())?;
+            let residuals =
+                times.iter().zip(events).map(|(&time, &event)| f64::from(event) - hazard.at(time));
+            (residuals.map(|residual| (usize::from(residual > 0.0), residual.abs())).collect(), 2)
         }
-    }
+    })
 }

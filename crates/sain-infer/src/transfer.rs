@@ -5,6 +5,7 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use sain_core::{Cohort, Error, Field, Learner, Model, Prediction, RecordId, Result, Schema, Table, Task};
+use sain_encode::Points;
 use serde::{Deserialize, Serialize};
 
 use crate::casebook::{Asked, Casebook, Query};
@@ -135,18 +136,18 @@ impl LabelTransferModel {
         Ok(named.into_iter().map(|members| (members.into_values().collect(), None)).collect())
     }
 
-    fn vote(&self, query: Query, mut members: Vec<Member>) -> Result<Prediction> {
-        let (metric, points) = (self.book.metric(), self.book.points(&members)?);
-        for (at, member) in members.iter_mut().enumerate() {
-            member.distance = metric.distance(query.point, points.get(at)).unwrap_or(1.0);
+    fn vote(&self, query: Query, mut members: Vec<Member>, points: &Points) -> Result<Prediction> {
+        for member in &mut members {
+            member.distance = self.book.metric().distance(query.point, points.get(member.row)).unwrap_or(1.0);
         }
         sort_by_distance(&mut members);
-        self.book.vote(query, &members, metric.weights())
+        self.book.vote(query, &members, None)
     }
 
     fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
         let gather = |queries: &Table, own_from| self.gather(queries, own_from);
-        self.book.answer_from(asked, gather, |query, members| self.vote(query, members))
+        let points = self.book.points()?;
+        self.book.answer_from(asked, gather, |query, members| self.vote(query, members, points))
     }
 }
 

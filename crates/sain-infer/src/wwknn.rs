@@ -77,7 +77,7 @@ impl Learner for Wwknn {
         let book = Casebook::fit(&self.settings, cohort)?;
         // Local scores take only variances from here, and those must know nothing of the classes.
         let class = |row: usize| if self.scope == Scope::Global { labels.codes()[row] as usize } else { 0 };
-        let points = book.metric().encode(cohort.table())?;
+        let points = book.points()?;
         let case = |row| Case { point: points.get(row), class: class(row), weight: book.weight(row) };
         let cases: Vec<Case> = (0..book.len()).map(case).collect();
         let contrasts = contrasts(book.metric(), &cases, labels.levels().len());
@@ -122,15 +122,15 @@ impl WwknnModel {
         let Outcome::Classes(labels) = &self.book.outcome else { return metric.weights().clone() };
         // Classes are numbered as they turn up, so that the work does not grow with those absent.
         let mut present = Vec::new();
-        let case = |(at, member): (usize, &Member)| {
+        let case = |member: &Member| {
             let code = labels.codes()[member.row];
             let class = present.iter().position(|&known| known == code).unwrap_or_else(|| {
                 present.push(code);
                 present.len() - 1
             });
-            Case { point: points.get(at), class, weight: member.vote }
+            Case { point: points.get(member.row), class, weight: member.vote }
         };
-        let cases: Vec<Case> = members.iter().enumerate().map(case).collect();
+        let cases: Vec<Case> = members.iter().map(case).collect();
         let score = |(criterion, &overall): (usize, &f64)| match present.len() > 1
             && metric.weights()[criterion] > 0.0
         {
@@ -140,27 +140,24 @@ impl WwknnModel {
         rescaled(metric.weights(), self.variances.iter().enumerate().map(score))
     }
 
-    fn vote(&self, query: Query, members: Vec<Member>) -> Result<Prediction> {
-        let points = self.book.points(&members)?;
-        let weights = self.weights_among(&members, &points);
+    fn vote(&self, query: Query, members: Vec<Member>, points: &Points) -> Result<Prediction> {
+        let weights = self.weights_among(&members, points);
         let mut remeasured = Vec::with_capacity(members.len());
-        for (at, member) in members.iter().enumerate() {
-            let distance = self.book.metric().distance_with(&weights, query.point, points.get(at));
+        for member in &members {
+            let distance = self.book.metric().distance_with(&weights, query.point, points.get(member.row));
             remeasured.extend(distance.map(|distance| Member { distance, ..*member }));
         }
         // Under the skip rule the query may know none of the criteria that got a weight.
-        let (mut members, weights) = if remeasured.is_empty() {
-            (members, self.book.metric().weights())
-        } else {
-            (remeasured, &weights)
-        };
+        let weights = (!remeasured.is_empty()).then_some(&weights);
+        let mut members = if remeasured.is_empty() { members } else { remeasured };
         sort_by_distance(&mut members);
         weigh_by_distance(&mut members);
         self.book.vote(query, &members, weights)
     }
 
     fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
-        self.book.answer(asked, |query, members| self.vote(query, members))
+        let points = self.book.points()?;
+        self.book.answer(asked, |query, members| self.vote(query, members, points))
     }
 
     /// The weights that each query's vote uses, in the order of the [schema](Model::schema).
@@ -169,7 +166,7 @@ impl WwknnModel {
         for rows in Vec::from_iter(0..queries.len()).chunks(queries_at_once(self.book.len())) {
             for hits in self.book.search(&queries.select(rows), self.book.settings.reach.search(0), None)? {
                 let members = self.book.members(&hits);
-                weights.push(self.weights_among(&members, &self.book.points(&members)?).to_vec());
+                weights.push(self.weights_among(&members, self.book.points()?).to_vec());
             }
         }
         Ok(weights)

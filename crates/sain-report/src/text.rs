@@ -39,8 +39,20 @@ pub(crate) fn shorten(text: &str, most: usize) -> String {
     kept.map(|letter| if letter.is_control() { ' ' } else { letter }).chain(is_long.then_some('…')).collect()
 }
 
+/// Like [`shorten`], but keeps the end as well, which is often all that tells two names apart.
+pub(crate) fn abridge(name: &str, most: usize) -> String {
+    let (count, kept) = (name.chars().count(), most / 3);
+    match count > most {
+        true => {
+            shorten(name, most - kept) + &shorten(&String::from_iter(name.chars().skip(count - kept)), most)
+        }
+        false => shorten(name, most),
+    }
+}
+
 /// A contribution, with its sign.
 pub(crate) fn signed(value: f64) -> String {
+    let value = if value.abs() < 1e-4 { 0.0 } else { value };
     format!("{}{}", if value > 0.0 { "+" } else { "" }, rounded(value, 2))
 }
 
@@ -89,5 +101,6 @@ mod tests {
     #[test]
     fn labels_are_cut_between_characters() {
         assert_eq!([shorten("größer", 4), shorten("a\u{0}b", 3)], ["grö…", "a b"]);
+        assert_eq!(abridge("expression_of_gene_151", 12), "express…_151");
     }
 }

@@ -147,12 +147,21 @@ fn global_scores_are_never_learned_from_the_record_left_out() {
 }
 
 #[test]
-fn numbers_and_survival_are_ranked_by_a_split_at_the_median() {
-    let times = vec![1.0, 2.0, 3.0, 7.0, 8.0, 9.0];
-    let survival =
-        Outcome::Survival { times: times.clone(), events: vec![true, true, true, true, true, false] };
-    for outcome in [Outcome::Numbers(times), survival] {
-        let cohort = Cohort::new(reference().table(), outcome).unwrap();
+fn numbers_are_ranked_by_a_split_at_the_median() {
+    for numbers in [[1.0, 2.0, 3.0, 7.0, 8.0, 9.0], [1.0, 2.0, 3.0, 9.0, 9.0, 9.0]] {
+        let cohort = Cohort::new(reference().table(), Outcome::Numbers(numbers.into())).unwrap();
         assert_abs_diff_eq!(scores(Ranking::new(), &cohort)[0], 5.05964426, epsilon = 1e-8);
     }
+}
+
+/// The same four lead by the likelihood ratios of scikit-survival's Cox fits, one criterion at a time.
+#[test]
+fn survival_is_ranked_as_cox_regression_ranks_it() {
+    let table =
+        sain_io::read_table(concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/heart-failure.csv")).unwrap();
+    let cohort = table.cohort(&sain_core::Target::survival("time", "DEATH_EVENT")).unwrap();
+    let mut first =
+        Vec::from_iter(Ranking::new().fit(&cohort).unwrap().into_iter().take(4).map(|entry| entry.criterion));
+    first.sort();
+    assert_eq!(first, ["age", "ejection_fraction", "serum_creatinine", "serum_sodium"]);
 }

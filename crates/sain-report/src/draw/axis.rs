@@ -1,4 +1,4 @@
-use crate::text::{rounded, shorten};
+use crate::text::{abridge, rounded};
 
 /// A labelled range with its ticks.
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ impl Axis {
         label: impl Into<String>,
         names: impl IntoIterator<Item = S>,
     ) -> Self {
-        let tick = |(at, name): (usize, S)| (at as f64, shorten(name.as_ref(), Self::LABEL_LETTERS));
+        let tick = |(at, name): (usize, S)| (at as f64, abridge(name.as_ref(), Self::LABEL_LETTERS));
         let ticks: Vec<_> = names.into_iter().enumerate().map(tick).collect();
         Self {
             label: label.into(),

@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use maud::{Markup, PreEscaped, html};
 
 use super::{Axis, GRID, Key, LETTER, MUTED, Plot, Style, WIDTH, label, path, turned_label};
-use crate::text::shorten;
+use crate::text::{abridge, shorten};
 
 const TOP: f64 = 8.0;
 const HEIGHT: f64 = 220.0;
@@ -28,7 +28,9 @@ impl Chart {
     pub(crate) fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         let left = (10.0 + LETTER * y.letters() + if y.label.is_empty() { 0.0 } else { 20.0 }).max(20.0);
         let height = if y.is_categorical { ROW * y.ticks.len().max(1) as f64 } else { HEIGHT };
-        let right = WIDTH - (LETTER * x.letters() / 2.0 + 4.0).clamp(12.0, 34.0);
+        // A slanted name reaches left of its tick.
+        let left = if x.is_categorical { left.max(x.letters().min(14.0) * LETTER * 0.75) } else { left };
+        let right = WIDTH - (LETTER * x.letters() / 2.0 + 4.0).clamp(14.0, 40.0);
         Self {
             title: title.into(),
             x,
@@ -139,7 +141,7 @@ impl Chart {
             @for (at, text) in &self.x.ticks {
                 @let x = across(*at);
                 @if !self.x.is_categorical { path d=(path([(x, TOP), (x, bottom)])) stroke=(GRID) {} }
-                @if is_crowded { (turned_label((x + 3.0, bottom + 12.0), -45.0, "end", &shorten(text, 14))) }
+                @if is_crowded { (turned_label((x + 3.0, bottom + 12.0), -45.0, "end", &abridge(text, 14))) }
                 @else { (label((x, bottom + 16.0), "middle", text)) }
             }
             @for (at, text) in &self.y.ticks {
@@ -147,7 +149,9 @@ impl Chart {
                 @if !self.y.is_categorical { path d=(path([(self.left, y), (self.right, y)])) stroke=(GRID) {} }
                 (label((self.left - 6.0, y + 4.0), "end", text))
             }
-            path d=(path([(self.left, TOP), (self.left, bottom), (self.right, bottom)])) fill="none" stroke=(MUTED) {}
+            @if !self.x.ticks.is_empty() {
+                path d=(path([(self.left, TOP), (self.left, bottom), (self.right, bottom)])) fill="none" stroke=(MUTED) {}
+            }
             (PreEscaped(&self.marks))
             @let name = shorten(&self.x.label, 58);
             @let half = name.chars().count() as f64 * LETTER / 2.0;

@@ -18,7 +18,7 @@ pub(super) struct Wording<'a> {
 }
 
 impl Wording<'_> {
-    pub(super) fn headline(&self, prediction: &Prediction) -> String {
+    fn headline(&self, prediction: &Prediction) -> String {
         let outcome = shorten(self.outcome.unwrap_or("outcome"), 60);
         match &prediction.estimate {
             Estimate::Class(classes) => {
@@ -36,6 +36,20 @@ impl Wording<'_> {
                 number(curve.horizon)
             ),
             Estimate::Abstained(reason) => format!("No answer: {reason}"),
+        }
+    }
+
+    /// The answer in a few words, for a table.
+    pub(super) fn brief(prediction: &Prediction) -> String {
+        match &prediction.estimate {
+            Estimate::Class(classes) => format!(
+                "{},\u{a0}{}",
+                shorten(classes.label(), 60),
+                percent(classes.probability(classes.label()))
+            ),
+            Estimate::Number(estimate) => number(estimate.value),
+            Estimate::Survival(curve) => format!("expected time {}", number(curve.expected_time())),
+            Estimate::Abstained(_) => "no answer".into(),
         }
     }
 
@@ -78,9 +92,12 @@ impl Wording<'_> {
         if lines.is_empty() {
             lines.push("This method does not say how uncertain its answer is.".into());
         }
-        lines.extend(
-            prediction.support.map(|support| format!("The evidence amounts to about {support:.0} records.")),
-        );
+        let counted = prediction
+            .class()
+            .and_then(|classes| classes.counts.as_ref())
+            .map(|counts| counts.iter().sum::<f64>());
+        let support = prediction.support.filter(|support| counted.map(f64::round) != Some(support.round()));
+        lines.extend(support.map(|support| format!("The evidence amounts to about {support:.0} records.")));
         lines
     }
 

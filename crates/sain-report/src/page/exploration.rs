@@ -5,7 +5,7 @@ use sain_core::Table;
 use sain_infer::{Clustering, MarkerAnalysis, Ranked};
 
 use super::shown::Shown;
-use super::{Page, cut_short, figures, plain, table};
+use super::{Page, cut_short, figures};
 use crate::plot;
 use crate::text::{listing, percent, shorten};
 
@@ -51,21 +51,22 @@ impl Page {
     pub fn of_clusters(records: &Table, clustering: &Clustering, by_k: &[(usize, f64)]) -> Self {
         let schema = records.schema();
         let shown = Shown::new(&schema, Some(records));
-        let row = |(at, cluster): (usize, &sain_infer::Cluster)| {
+        let account = |(at, cluster): (usize, &sain_infer::Cluster)| {
             let distinctions = cluster.distinctions.iter().filter(|each| shown.allows(&each.criterion));
-            vec![
-                plain(at),
-                plain(cluster.size),
-                html! { span.words { @for each in distinctions { (shorten(&each.to_string(), 120)) br; } } },
-                plain(format_args!("record {}", cluster.medoid)),
-                plain(cluster.silhouette.map_or(String::new(), |silhouette| format!("{silhouette:.2}"))),
-            ]
+            html! {
+                h3 { "Cluster " (at) }
+                p.note {
+                    "Size " (cluster.size) "; its medoid is record " (cluster.medoid.0)
+                    @if let Some(silhouette) = cluster.silhouette { "; silhouette " (format!("{silhouette:.2}")) } "."
+                }
+                ul { @for each in distinctions { li { (shorten(&each.to_string(), 120)) } } }
+            }
         };
         let plots = [
             clustering.silhouette.map(|_| plot::silhouettes(clustering)),
             (by_k.len() > 1).then(|| plot::silhouettes_by_k(by_k)),
         ];
-        let headings = ["Cluster", "Records", "What sets it apart from the rest", "Medoid", "Silhouette"];
+
         Self::new("Clusters").with(html! {
             div.answer {
                 p.headline { "Clusters found in " (clustering.ids.len()) " records: " (clustering.clusters.len()) }
@@ -78,7 +79,8 @@ impl Page {
                 }
             }
             (figures(plots.into_iter().flatten().map(|plot| (plot, ""))))
-            (table(headings, clustering.clusters.iter().take(MOST_CLUSTERS).enumerate().map(row)))
+            h2 { "What sets each apart from the other records" }
+            div.plots { @for each in clustering.clusters.iter().take(MOST_CLUSTERS).enumerate() { div { (account(each)) } } }
             (cut_short(MOST_CLUSTERS, clustering.clusters.len(), "clusters"))
         })
     }

@@ -129,29 +129,26 @@ impl<'a> PatientReport<'a> {
             self.cohort.map_or_else(|| Ok(Context::default()), |cohort| self.context(cohort, &queries))?;
         let outcome = self.target.and_then(|target| target.columns().first().copied());
         let wording = Wording { outcome, level: self.level, times: &self.times };
-        let summary = |(row, prediction): (usize, &Prediction)| {
+        let summary = |row: usize| {
+            let prediction = &self.predictions[row];
             let name =
                 html! { @if row < queries.len() { a href={ "#query-" (row) } { (row) } } @else { (row) } };
             let flags = prediction.flags.iter().map(ToString::to_string).filter(|flag| shown.allows(flag));
-            vec![
-                name,
-                plain(wording.headline(prediction)),
-                plain(crate::text::listing(&Vec::from_iter(flags))),
-            ]
+            vec![name, plain(Wording::brief(prediction)), plain(crate::text::listing(&Vec::from_iter(flags)))]
         };
+        let summaries = |rows: std::ops::Range<usize>| table(["Query", "Answer", "Flags"], rows.map(summary));
         Ok(Page::new("Patient report").with(html! {
-            @if count != 1 || queries.is_empty() {
-                section {
-                    (table(["Query", "Answer", "Flags"], self.predictions.iter().take(MOST_SUMMARISED).enumerate().map(summary)))
-                    (cut_short(MOST_SUMMARISED, count, "queries"))
-                    (cut_short(queries.len(), count, "queries in full"))
-                }
-            }
+            @if count > 1 { section { (summaries(0..queries.len())) (cut_short(queries.len(), count, "queries in full")) } }
             @for row in 0..queries.len() {
                 section.patient id={ "query-" (row) } {
                     @if count > 1 { h2 { "Query " (row) } }
                     (self.account(row, &queries, &shown, &context, &wording))
                 }
+            }
+            @if queries.len() < count {
+                h2 { "The other queries" }
+                (summaries(queries.len()..count.min(MOST_SUMMARISED)))
+                (cut_short(MOST_SUMMARISED, count, "queries"))
             }
             @if !self.settings.is_empty() { h2 { "Settings" } (settings(&self.settings)) }
         }))
@@ -200,11 +197,11 @@ impl<'a> PatientReport<'a> {
         let records = context.records.as_ref();
         let (chosen, contributed) = match prediction.explanation {
             Some(_) => (
-                "The three known criteria that contributed most.",
+                "The criteria that contributed most, of those in which they differ.",
                 "The bars add up exactly to the model's score.",
             ),
             None => (
-                "The three known criteria that best tell the records' outcomes apart.",
+                "The criteria that best tell outcomes apart, of those in which they differ.",
                 "Short bars are what they have in common.",
             ),
         };

@@ -120,7 +120,7 @@ impl<'a> ValidationReport<'a> {
         });
         let Some((name, measure, score)) = best else { return shorten(name, 60) };
         let lead = if self.comparison.is_some() { "Best here is " } else { "" };
-        let (value, low, high) = (number(score.value), number(score.low), number(score.high));
+        let (value, low, high) = (digits(score.value), digits(score.low), digits(score.high));
         format!("{lead}{}: {measure} {value} ({low} to {high})", shorten(name, 60))
     }
 
@@ -169,17 +169,19 @@ fn design(evaluation: &Evaluation) -> String {
     )
 }
 
+/// Scores of the usual size get three decimals each, so that they line up.
+fn digits(value: f64) -> String {
+    if (0.005..10.0).contains(&value.abs()) { format!("{value:.3}") } else { number(value) }
+}
+
 fn score(score: Option<&Score>) -> Markup {
-    let digits = |value: f64| {
-        if value.abs() < 10.0 && value.abs() >= 0.005 { format!("{value:.3}") } else { number(value) }
-    };
     html! { @if let Some(score) = score { (digits(score.value)) " " small { (digits(score.low)) " to " (digits(score.high)) } } }
 }
 
 fn measures(evaluation: &Evaluation) -> Markup {
     let answered = evaluation.when_answered.as_ref();
     let row = |(measure, each): (&Measure, &Score)| {
-        let cells = [plain(measure), score(Some(each)), plain(each.trivial.map_or(String::new(), number))];
+        let cells = [plain(measure), score(Some(each)), plain(each.trivial.map_or(String::new(), digits))];
         cells.into_iter().chain(answered.map(|scores| score(scores.get(measure)))).collect()
     };
     let scores = evaluation

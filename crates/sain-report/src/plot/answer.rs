@@ -5,7 +5,7 @@ use sain_core::{ClassEstimate, Interval, Prediction, ScoreScale, Share, Survival
 use super::{MOST_ROWS, bars};
 use crate::Plot;
 use crate::draw::{Axis, Chart, INK, Key, Style};
-use crate::text::{number, percent, rounded, shorten, signed};
+use crate::text::{abridge, number, percent, rounded, signed};
 
 /// The likeliest classes' probabilities, with their intervals.
 pub fn probabilities(estimate: &ClassEstimate) -> Plot {
@@ -40,7 +40,7 @@ pub fn contributions(prediction: &Prediction) -> Option<Plot> {
 /// Criteria that `is_shown` refuses count among the others.
 pub(crate) fn contributions_of(prediction: &Prediction, is_shown: &dyn Fn(&str) -> bool) -> Option<Plot> {
     let name = |share: &Share, is_missing: bool| match is_missing {
-        true => format!("{} (missing)", shorten(&share.criterion, 12)),
+        true => format!("{} (missing)", abridge(&share.criterion, 12)),
         false => share.criterion.to_string(),
     };
     let Some(explanation) = &prediction.explanation else {
@@ -56,9 +56,10 @@ pub(crate) fn contributions_of(prediction: &Prediction, is_shown: &dyn Fn(&str) 
             )
         };
         let rows = largest(first.shares.iter().enumerate().map(mean).collect());
-        let axis = Axis::spanning("Mean part of the distance", rows.iter().map(|row| row.1).chain([0.0]));
+        let axis = axis_for("Mean part of the distance", &rows);
         return Some(
-            bars("Where the neighbours differ from the patient", axis, &rows, |x| format!("{x:.3}")).finish(),
+            bars("Where the neighbours differ from the patient", axis, &rows, |share| rounded(share, 2))
+                .finish(),
         );
     };
     let amounts = explanation
@@ -80,11 +81,18 @@ pub(crate) fn contributions_of(prediction: &Prediction, is_shown: &dyn Fn(&str) 
         ScoreScale::LogHazard => ("log-hazard", "the risk"),
     };
     let label = format!("From {} to {} ({scale})", number(explanation.base), number(explanation.score));
-    let axis = Axis::spanning(label, rows.iter().map(|row| row.1).chain([0.0]));
+    let axis = axis_for(&label, &rows);
     let mut chart = bars("What each criterion contributed", axis, &rows, signed);
     chart.key(format!("raises {subject}{of_class}"), Key::Area(Style::FIRST, 0.8));
     chart.key("lowers it", Key::Area(Style::SECOND, 0.8));
     Some(chart.finish())
+}
+
+/// Hundreds of small amounts can add up to a bar that would dwarf the named ones; it stays off the scale.
+fn axis_for(label: &str, rows: &[(String, f64)]) -> Axis {
+    let limit = 3.0 * rows.first().map_or(0.0, |row| row.1.abs());
+    let fitting = rows.iter().enumerate().filter(|(at, row)| *at != MOST_ROWS || row.1.abs() <= limit);
+    Axis::spanning(label, fitting.map(|(_, row)| row.1).chain([0.0]))
 }
 
 /// The largest named amounts, then all the others as one, so that the bars still add up.

@@ -30,10 +30,14 @@ const MOST_ROWS: usize = 15;
 
 /// A bar from 0 for each row, with its value written beside it. Those below 0 take the second style.
 fn bars(title: &str, axis: Axis, rows: &[(String, f64)], written: impl Fn(f64) -> String) -> Chart {
-    let mut chart = Chart::new(title, axis, Axis::rows("", rows.iter().map(|row| &row.0))).with_room(52.0);
+    let mut chart = Chart::new(title, axis, Axis::rows("", rows.iter().map(|row| &row.0))).with_room(58.0);
     for (at, &(_, value)) in rows.iter().enumerate() {
         let (level, style) = (at as f64, if value < 0.0 { Style::SECOND } else { Style::FIRST });
-        chart.rectangle(style, 0.8, (0.0, level - 0.33), (value, level + 0.33));
+        if (chart.x.low - 1e-9..=chart.x.high + 1e-9).contains(&value) {
+            chart.rectangle(style, 0.8, (0.0, level - 0.33), (value, level + 0.33));
+        } else {
+            chart.text((chart.x.low.midpoint(chart.x.high), level), MUTED, "off the scale");
+        }
         chart.aside(level, &written(value));
     }
     chart.rule(MUTED, (0.0, chart.y.low), (0.0, chart.y.high));

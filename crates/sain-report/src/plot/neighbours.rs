@@ -7,7 +7,7 @@ use sain_core::{Kind, Neighbour, Observed, Prediction, Record, RecordId, Table, 
 
 use crate::Plot;
 use crate::draw::{Axis, Chart, GRID, Key, MUTED, Palette, Style, label, path, turned_label};
-use crate::text::{cell, number, shorten};
+use crate::text::{abridge, cell, number, shorten};
 
 const MOST_DRAWN: usize = 60;
 const MOST_PROFILE_ROWS: usize = 8;
@@ -63,6 +63,17 @@ impl<'a> Company<'a> {
         let values: Vec<Value> = self.members.iter().map(|member| column.get(member.1)).collect();
         let (patient, others): (_, Vec<Option<f64>>) = match column.kind() {
             kind if kind.holds_labels() => return Some(categories(name, kind, &own, &values)),
+            Kind::Numeric
+                if values.iter().chain([&own]).filter_map(Value::as_number).all(|x| x == 0.0 || x == 1.0) =>
+            {
+                let named = |value: &Value| Value::from(value.as_number().map(number));
+                return Some(categories(
+                    name,
+                    &Kind::Nominal,
+                    &named(&own),
+                    &Vec::from_iter(values.iter().map(named)),
+                ));
+            }
             kind if kind.holds_numbers() => (own.as_number(), values.iter().map(Value::as_number).collect()),
             _ => {
                 let gap = |near: &Neighbour| {
@@ -74,12 +85,16 @@ impl<'a> Company<'a> {
         let known = || others.iter().flatten().copied();
         known().next()?;
         let title =
-            if column.kind().is_scalar() { name.into() } else { format!("{}, distance", shorten(name, 12)) };
+            if column.kind().is_scalar() { name.into() } else { format!("{}, distance", abridge(name, 12)) };
         let mut axis = Axis::spanning(title, known().chain(patient));
         let is_whole = known().chain(patient).all(|value| value.fract() == 0.0);
         axis = if is_whole { axis.whole() } else { axis };
         if *column.kind() == Kind::Date {
             axis.ticks.iter_mut().for_each(|(at, text)| *text = cell(&Value::Number(*at), &Kind::Date));
+            // Years and months are all that fits beside an axis.
+            if axis.high - axis.low > 200.0 {
+                axis.ticks.iter_mut().for_each(|(_, text)| text.truncate(7));
+            }
         }
         Some(Dimension { is_discrete: is_whole && axis.high - axis.low <= 6.0, axis, patient, others })
     }
@@ -112,8 +127,9 @@ fn nudge(at: usize, turn: usize) -> f64 {
 
 /// The patient among the neighbours in the space of three criteria, as in the SAIN paper's figures.
 ///
-/// It takes the first three of `criteria` that the patient has a value for, or two if there are no
-/// more. `records` holds the neighbours under their ids. A signal, image or text is placed by its
+/// It takes the first three of `criteria` that the patient has a value for and that a neighbour differs
+/// in, or two if there are no more.
+/// `records` holds the neighbours under their ids. A signal, image or text is placed by its
 /// distance from the patient's. `None` if that leaves nothing to draw.
 pub fn neighbours(
     patient: &Record,
@@ -123,8 +139,10 @@ pub fn neighbours(
 ) -> Option<Plot> {
     let company = Company::new(prediction, records);
     let known = criteria.iter().filter(|name| patient.get(name).is_some_and(|value| !value.is_missing()));
-    let dimensions: Vec<Dimension> =
-        known.filter_map(|name| company.dimension(name, patient)).take(3).collect();
+    let mut dimensions: Vec<Dimension> =
+        known.filter_map(|name| company.dimension(name, patient)).take(super::MOST_ROWS).collect();
+    dimensions.sort_by_key(|each| each.others.iter().flatten().all(|&value| Some(value) == each.patient));
+    dimensions.truncate(3);
     let place = |at: usize| -> Option<Vec<f64>> {
         let along = |(turn, each): (usize, &Dimension)| {
             let room = if each.is_discrete { 0.05 * (each.axis.high - each.axis.low) } else { 0.0 };
@@ -185,9 +203,9 @@ fn cube(
         @for (y, text) in ticks(up, 8) { (label(shifted(project(0., y, 0.), -7., 4.), "end", &text)) }
         @for (z, text) in ticks(into, 8) { (label(shifted(project(1., 0., z), 11., 5.), "start", &text)) }
         g font-weight="bold" {
-            (label(shifted(project(0.5, 0., 0.), 0., 35.), "middle", &shorten(&across.label, 28)))
-            (turned_label((13.0, project(0., 0.5, 0.).1), -90.0, "middle", &shorten(&up.label, 26)))
-            (turned_label(shifted(project(1., 0., 0.5), 50., 30.), -42.0, "middle", &shorten(&into.label, 20)))
+            (label(shifted(project(0.5, 0., 0.), 0., 35.), "middle", &abridge(&across.label, 28)))
+            (turned_label((13.0, project(0., 0.5, 0.).1), -90.0, "middle", &abridge(&up.label, 24)))
+            (turned_label(shifted(project(1., 0., 0.5), 50., 30.), -42.0, "middle", &abridge(&into.label, 16)))
         }
         @for &(style, x, y, z) in &marks {
             path d=(line(&[(x, y, z), (x, 0., z)])) stroke=(style.colour) stroke-opacity="0.35" {}
@@ -210,14 +228,14 @@ pub fn profile(
     if rows.is_empty() || company.members.is_empty() {
         return None;
     }
-    let names = Axis::rows("", rows.iter().map(|row| shorten(&row.axis.label, 18)));
+    let names = Axis::rows("", rows.iter().map(|row| abridge(&row.axis.label, 18)));
     let across = Axis { ticks: Vec::new(), ..Axis::spanning("", [0.0, 1.0]) };
-    let across = Axis { low: -0.08, high: 1.08, ..across };
+    let across = Axis { low: -0.1, high: 1.1, ..across };
     let mut chart = Chart::new("Criterion by criterion", across, names).with_height(40.0 * rows.len() as f64);
     for (level, row) in rows.iter().enumerate() {
         let level = level as f64;
         chart.rule(GRID, (0.0, level), (1.0, level));
-        let every = row.axis.ticks.len().div_ceil(if row.axis.letters() > 5.0 { 4 } else { 6 }).max(1);
+        let every = row.axis.ticks.len().div_ceil(if row.axis.letters() > 5.0 { 3 } else { 6 }).max(1);
         for (at, text) in row.axis.ticks.iter().step_by(every) {
             chart.text((row.axis.unit(*at), level + 0.42), MUTED, &shorten(text, 9));
         }

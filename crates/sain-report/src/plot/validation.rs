@@ -5,7 +5,7 @@ use sain_eval::{Case, Evaluation, Forecast, Measure, Score};
 
 use crate::Plot;
 use crate::draw::{Axis, Chart, INK, Key, Style};
-use crate::text::{number, rounded, shorten};
+use crate::text::{abridge, number, rounded};
 
 /// Past this many classes a confusion matrix has no room for names.
 const MOST_NAMED_CLASSES: usize = 20;
@@ -109,18 +109,22 @@ pub fn brier_by_time(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
 pub fn confusion(evaluation: &Evaluation) -> Option<Plot> {
     let matrix = Some(&evaluation.curves.confusion).filter(|matrix| !matrix.is_empty())?;
     let count = matrix.len().min(MOST_CELLS_ACROSS);
-    let names = || evaluation.classes.iter().take(count).map(|class| shorten(class, 14));
+    let names = || evaluation.classes.iter().take(count).map(|class| abridge(class, 14));
     let (mut x, mut y) = (Axis::categories("Predicted class", names()), Axis::rows("True class", names()));
     if count > MOST_NAMED_CLASSES {
-        x.label = format!("Predicted class ({count} of {}, in the same order)", matrix.len());
+        x.label = format!("Predicted class (the first {count}, in the same order)");
         (x.ticks, y.ticks) = (Vec::new(), Vec::new());
     }
     let height = (60.0 + 70.0 * count as f64).min(if count > MOST_NAMED_CLASSES { 350.0 } else { 280.0 });
     let mut chart = Chart::new("Confusion matrix", x, y).with_height(height);
+    let peak =
+        |counts: &Vec<f64>| counts.iter().copied().fold(0.0, f64::max) / counts.iter().sum::<f64>().max(1e-9);
+    let darkest = matrix.iter().map(peak).fold(1e-9, f64::max);
     for (row, counts) in matrix.iter().take(count).enumerate() {
         let total: f64 = counts.iter().sum();
         for (column, &records) in counts.iter().take(count).enumerate() {
-            let (x, y, opacity) = (column as f64, row as f64, 0.12 + 0.88 * records / total.max(1e-9));
+            let (x, y, opacity) =
+                (column as f64, row as f64, 0.12 + 0.88 * records / total.max(1e-9) / darkest);
             if records > 0.0 {
                 let style = if row == column { Style::FIRST } else { Style::SECOND };
                 chart.rectangle(style, opacity, (x - 0.5, y - 0.5), (x + 0.5, y + 0.5));

@@ -29,7 +29,16 @@ fn a_diagnosis_is_stated_with_its_uncertainty_neighbours_and_gaps() {
 #[test]
 fn survival_and_numbers_have_their_own_words_and_plots() {
     let cohort = heart_failure();
-    let page = patient_page("patient-survival", Delta::new().k(20), &cohort, &cohort.table().select(&[40]));
+    let answers = Delta::new().k(20).fit(&cohort).unwrap().predict(cohort.table()).unwrap();
+    let row = answers
+        .iter()
+        .position(|answer| answer.survival().unwrap().borrowed_after.is_some_and(|time| time < 240.0));
+    let page = patient_page(
+        "patient-survival",
+        Delta::new().k(20),
+        &cohort,
+        &cohort.table().select(&[row.unwrap()]),
+    );
     assert_says(
         &page,
         &["of the next 285", "chance of reaching time 180", "Records at risk", "borrowed from all records"],
