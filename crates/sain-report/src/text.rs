@@ -52,7 +52,6 @@ pub(crate) fn abridge(name: &str, most: usize) -> String {
 
 /// A contribution, with its sign.
 pub(crate) fn signed(value: f64) -> String {
-    let value = if value.abs() < 1e-4 { 0.0 } else { value };
     format!("{}{}", if value > 0.0 { "+" } else { "" }, rounded(value, 2))
 }
 
