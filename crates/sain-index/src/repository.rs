@@ -1,4 +1,5 @@
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -108,6 +109,14 @@ impl Repository {
     /// Every record, in the order of the ids.
     pub fn table(&self) -> Result<Table> {
         self.table_at(&self.locations(), |_| true)
+    }
+
+    /// The named columns alone of every record, in the order of the ids.
+    pub fn columns<S: AsRef<str>>(&self, names: &[S]) -> Result<Table> {
+        let empty = self.records(&[])?;
+        let wanted: HashSet<&str> =
+            names.iter().map(|name| empty.column(name.as_ref()).map(Column::name)).collect::<Result<_>>()?;
+        self.table_at(&self.locations(), |field| wanted.contains(field.name.as_str()))
     }
 
     /// The records with these ids, in that order.

@@ -3,7 +3,7 @@
 //! A record is kept only if its distance is within the collector's reach. Four ever finer lower
 //! bounds rule records out, each rounded down so that none is ever lost:
 //!
-//! 1. a block's summary, of which codes it holds ([`summary`]);
+//! 1. which codes a block holds ([`summary`]), or how many categories its records match ([`tally`]);
 //! 2. a record's four-bit codes, looked up in the query's [`tables`] ([`kernel`]);
 //! 3. its byte per criterion ([`fine`]);
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
@@ -11,11 +11,12 @@
 mod exact;
 mod fine;
 mod kernel;
-mod scratch;
+mod seed;
 mod shape;
 mod summary;
 mod sweep;
 mod tables;
+mod tally;
 mod vector;
 
 use sain_core::Result;
@@ -23,19 +24,21 @@ use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
 use sain_metric::{Total, Weights};
 
 use self::exact::{Exact, Scaling};
-use self::scratch::{MOST_BLOCKS, Scratch};
+
 use self::shape::Shape;
-use self::sweep::Sweep;
+use self::sweep::{Scratch, Sweep};
 use crate::collector::Collector;
 use crate::repository::Location;
 use crate::search::Goal;
-use crate::segment::{Segment, StageCodes};
+use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
 use crate::{Hit, Repository, Search};
 
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
-const TURN_BYTES: usize = 512 << 10;
-/// By default, a batch holds about this many cells of queries.
-const BATCH_CELLS: usize = 1 << 13;
+const TURN_BYTES: usize = 256 << 10;
+/// By default, a batch holds at most this many cells of queries.
+const BATCH_CELLS: usize = 1 << 14;
+/// Few records stay in cache anyway, and then a large batch only crowds it.
+const ROWS_PER_BATCHED_QUERY: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
@@ -81,15 +84,16 @@ impl<'a> Scan<'a> {
         self.repository.metric()
     }
 
-    /// Unless the user chose it, small enough to give every thread work and to bound the hits in memory.
+    /// Unless the user chose it: large enough to share the cost of reading the codes, and small enough
+    /// to give every thread the same work and to bound the hits in memory.
     pub(crate) fn batch_size(&self, queries: usize) -> usize {
         let most =
-            if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 128 } else { 16 };
-        let by_width = (BATCH_CELLS / self.weights.len()).clamp(4, most);
-        self.search
-            .batch
-            .unwrap_or(by_width.min(queries.div_ceil(rayon::current_num_threads())))
-            .clamp(1, queries.max(1))
+            if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 512 } else { 32 };
+        let wanted = (BATCH_CELLS / self.weights.len())
+            .min(self.repository.len() / ROWS_PER_BATCHED_QUERY)
+            .clamp(4, most);
+        let batches = queries.div_ceil(wanted).next_multiple_of(rayon::current_num_threads());
+        self.search.batch.unwrap_or(queries.div_ceil(batches.max(1))).clamp(1, queries.max(1))
     }
 
     fn collector(&self) -> Collector {
@@ -116,19 +120,16 @@ impl<'a> Scan<'a> {
             }
         };
         let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
-        Scratch::with(|scratch| {
-            for (at, segment) in self.repository.segments.iter().enumerate() {
-                let mut sweeps: Vec<Sweep> = pursuits
-                    .iter_mut()
-                    .map(|pursuit| Sweep::new(self, level, at, pursuit, scratch))
-                    .collect();
-                let turn = if queries.len() == 1 { MOST_BLOCKS } else { turn_blocks(segment) };
-                for first in (0..segment.block_count()).step_by(turn) {
-                    let blocks = first..segment.block_count().min(first + turn);
-                    sweeps.iter_mut().for_each(|sweep| sweep.visit(blocks.clone(), scratch));
-                }
+        let scratch = &mut Scratch::new();
+        for (at, segment) in self.repository.segments.iter().enumerate() {
+            let mut sweeps: Vec<Sweep> =
+                pursuits.iter_mut().map(|pursuit| Sweep::new(self, level, at, pursuit, scratch)).collect();
+            let (turn, tiles) = (turn_tiles(segment), segment.block_count().div_ceil(TILE_BLOCKS));
+            for first in (0..tiles).step_by(turn) {
+                sweeps.iter_mut().for_each(|sweep| sweep.visit(first..tiles.min(first + turn), scratch));
             }
-        });
+            sweeps.iter_mut().for_each(|sweep| sweep.finish(scratch));
+        }
         pursuits.into_iter().map(|pursuit| pursuit.collector.finish()).collect()
     }
 
@@ -168,8 +169,7 @@ impl<'a> Scan<'a> {
     }
 }
 
-/// A power of two, so that turns and tiles line up.
-fn turn_blocks(segment: &Segment) -> usize {
-    let block_bytes = segment.codebook().stage_count().max(1) * size_of::<StageCodes>();
-    1 << (TURN_BYTES / block_bytes).clamp(4, MOST_BLOCKS).ilog2()
+fn turn_tiles(segment: &Segment) -> usize {
+    let tile_bytes = segment.codebook().stage_count().max(1) * size_of::<StageCodes>() * TILE_BLOCKS;
+    (TURN_BYTES / tile_bytes).clamp(1, 4)
 }

@@ -1,25 +1,23 @@
 //! Rules out whole blocks by which codes they hold, a vector of blocks at a time.
 
-use std::ops::Range;
-
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::scratch::{Aligned, MOST_BLOCKS, Scratch};
 use super::tables::Stage;
-use super::vector::{broadcast, look_up};
-use crate::segment::{CODES, STAGE_LANES, Segment, TILE_BLOCKS};
+use super::vector::{Aligned, broadcast, look_up};
+use crate::segment::{CODES, STAGE_LANES, Segment};
 
 /// Later stages seldom repay the lookups.
-const MOST_STAGES: usize = 3;
+const MOST_STAGES: usize = 2;
 
 /// For each lane, four tables: the least entry of any set of codes within each quarter of its table.
-#[derive(Default)]
+
 pub(super) struct SetTables(Vec<Aligned<[[u8; CODES]; 4]>>);
 
 impl SetTables {
-    pub(super) fn make(&mut self, level: Level, stages: &[Stage]) {
-        self.0.resize(stages.len().min(MOST_STAGES) * STAGE_LANES, Aligned([[0; CODES]; 4]));
-        dispatch!(level, simd => self.fill(simd, stages));
+    pub(super) fn new(level: Level, stages: &[Stage]) -> Self {
+        let mut sets = Self(vec![Aligned([[0; CODES]; 4]); stages.len().min(MOST_STAGES) * STAGE_LANES]);
+        dispatch!(level, simd => sets.fill(simd, stages));
+        sets
     }
 
     #[inline(always)]
@@ -37,55 +35,29 @@ impl SetTables {
         }
     }
 
-    /// Lists in `scratch.blocks` those of `blocks` that may hold a record whose sum is within `limit`.
-    pub(super) fn list_promising(
-        &self,
-        level: Level,
-        stages: &[Stage],
-        segment: &Segment,
-        blocks: Range<usize>,
-        limit: u8,
-        scratch: &mut Scratch,
-    ) {
-        dispatch!(level, simd => self.list(simd, stages, segment, blocks, limit, scratch));
-    }
-
+    /// A bit for each of the tile's blocks that may hold a record whose sum is within `limit`.
     #[inline(always)]
-    fn list<S: Simd>(
+    pub(super) fn promising<S: Simd>(
         &self,
         simd: S,
         stages: &[Stage],
         segment: &Segment,
-        blocks: Range<usize>,
+        tile: usize,
         limit: u8,
-        scratch: &mut Scratch,
-    ) {
-        let mut count = 0;
-        for tile in blocks.start / TILE_BLOCKS..blocks.end.div_ceil(TILE_BLOCKS) {
-            let (summaries, mut sums) = (segment.summaries(tile), u8x64::splat(simd, 0));
-            for (stage, sets) in stages.iter().zip(self.0.as_chunks::<STAGE_LANES>().0) {
-                for ([low, high], Aligned(set)) in
-                    summaries[stage.index * STAGE_LANES..][..STAGE_LANES].iter().zip(sets)
-                {
-                    let (first, second) =
-                        look_up(simd, broadcast(simd, &set[0]), broadcast(simd, &set[1]), low);
-                    let (third, fourth) =
-                        look_up(simd, broadcast(simd, &set[2]), broadcast(simd, &set[3]), high);
-                    sums = sums.saturating_add(first.min(second).min(third.min(fourth)));
-                }
-                if !sums.simd_le(limit).any_true() {
-                    break;
-                }
+    ) -> u64 {
+        let (summaries, mut sums) = (segment.summaries(tile), u8x64::splat(simd, 0));
+        for (stage, sets) in stages.iter().zip(self.0.as_chunks::<STAGE_LANES>().0) {
+            for ([low, high], Aligned(set)) in
+                summaries[stage.index * STAGE_LANES..][..STAGE_LANES].iter().zip(sets)
+            {
+                let (first, second) = look_up(simd, broadcast(simd, &set[0]), broadcast(simd, &set[1]), low);
+                let (third, fourth) = look_up(simd, broadcast(simd, &set[2]), broadcast(simd, &set[3]), high);
+                sums = sums.saturating_add(first.min(second).min(third.min(fourth)));
             }
-            let first = tile * TILE_BLOCKS;
-            let wanted = (u64::MAX << blocks.start.saturating_sub(first))
-                & (u64::MAX >> (first + TILE_BLOCKS).saturating_sub(blocks.end));
-            let mut promising = sums.simd_le(limit).to_bitmask() & wanted;
-            while promising != 0 {
-                scratch.blocks[count % MOST_BLOCKS] = (first as u32 + promising.trailing_zeros()) as u16;
-                (count, promising) = (count + 1, promising & (promising - 1));
+            if !sums.simd_le(limit).any_true() {
+                return 0;
             }
         }
-        scratch.block_count = count;
+        sums.simd_le(limit).to_bitmask()
     }
 }

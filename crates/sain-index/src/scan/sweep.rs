@@ -3,30 +3,87 @@
 use std::ops::Range;
 
 use fearless_simd::Level;
+use sain_metric::Total;
 
 use super::fine::Fine;
-use super::kernel::{self, Codes};
-use super::scratch::{MOST_BLOCKS, Scratch};
+use super::kernel::{Sieve, TileSums};
+use super::seed::likely_nearest;
+use super::shape::Shape;
 use super::summary::SetTables;
 use super::tables::Tables;
+use super::tally::Tally;
+use super::vector::{Aligned, announce};
 use super::{Pursuit, Scan};
 use crate::Hit;
 use crate::collector::Collector;
 use crate::search::Goal;
-use crate::segment::{BLOCK_ROWS, Segment};
+use crate::segment::{BLOCK_ROWS, Segment, TILE_BLOCKS};
 
 /// With fewer records than this for each one wanted, bounds cost more than they save.
 const LEAST_ROWS_PER_HIT: usize = 8;
-/// In fewer blocks than this, summaries cost more than they save.
-const LEAST_SUMMARISED_BLOCKS: usize = 32;
+/// In fewer blocks than this, ruling out whole blocks costs more than it saves.
+const LEAST_BOUNDED_BLOCKS: usize = 48;
+/// A bound on blocks costs about as much as scanning this share of them.
+const LEAST_SHARE_RULED_OUT: f64 = 0.25;
 /// Survivors are refined this many at a time: enough to overlap their cache misses, and few
 /// enough for the reach to shrink in between.
-const REFINED_AT_ONCE: usize = 256;
+const REFINED_AT_ONCE: usize = 64;
 
-struct Bounds {
+/// Working memory that a batch's sweeps share.
+pub(super) struct Scratch {
+    sums: TileSums,
+    positions: Vec<u32>,
+    totals: Vec<Total>,
+}
+
+impl Scratch {
+    pub(super) fn new() -> Self {
+        Self { sums: [Aligned([[0; BLOCK_ROWS]; 2]); TILE_BLOCKS], positions: Vec::new(), totals: Vec::new() }
+    }
+}
+
+struct Bounds<'a> {
     tables: Tables,
-    sets: SetTables,
-    fine: Fine,
+    tally: Option<Tally<'a>>,
+    sets: Option<SetTables>,
+    fine: Option<Fine>,
+}
+
+impl<'a> Bounds<'a> {
+    fn sieve(&self, limit: u16) -> Sieve<'_> {
+        let Self { tables, tally, sets, .. } = self;
+        Sieve {
+            stages: &tables.stages,
+            tally: tally.as_ref(),
+            sets: sets.as_ref(),
+            residuals: tables.residual_table(),
+            is_wide: tables.is_wide,
+            limit,
+        }
+    }
+
+    /// Keeps each way of ruling out whole blocks only if, on trial, it repays its cost.
+    fn choose_block_bounds(
+        &mut self,
+        level: Level,
+        segment: &'a Segment,
+        shapes: &[Shape],
+        reach: f64,
+        limit: u16,
+    ) {
+        (self.tally, self.sets) = (Tally::new(segment, shapes), None);
+        self.tally.iter_mut().for_each(|tally| tally.set_reach(reach));
+        let mut left = self.sieve(limit).share_left(level, segment);
+        if left > 1.0 - LEAST_SHARE_RULED_OUT {
+            (self.tally, left) = (None, 1.0);
+        }
+        if !self.tables.is_wide && left > LEAST_SHARE_RULED_OUT {
+            self.sets = Some(SetTables::new(level, &self.tables.stages));
+            if left - self.sieve(limit).share_left(level, segment) < LEAST_SHARE_RULED_OUT {
+                self.sets = None;
+            }
+        }
+    }
 }
 
 pub(super) struct Sweep<'s, 'a> {
@@ -35,7 +92,11 @@ pub(super) struct Sweep<'s, 'a> {
     segment_index: usize,
     segment: &'a Segment,
     pursuit: &'s mut Pursuit<'a>,
-    bounds: Option<Bounds>,
+    bounds: Option<Bounds<'a>>,
+    /// The records that passed the codes, and those that passed the fine bound too. Each waits for
+    /// the next turn, by when its row has arrived in the cache.
+    awaiting_fine: Vec<u32>,
+    awaiting_exact: Vec<u32>,
 }
 
 impl<'s, 'a> Sweep<'s, 'a> {
@@ -54,35 +115,35 @@ impl<'s, 'a> Sweep<'s, 'a> {
         let tables = can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes));
         let bounds = tables.filter(Tables::is_telling).map(|tables| Bounds {
             tables,
-            sets: SetTables::default(),
-            fine: Fine::new(segment, &pursuit.shapes, scan.weights.sum()),
+            tally: None,
+            sets: None,
+            fine: segment
+                .codebook()
+                .has_fine_codes()
+                .then(|| Fine::new(segment, &pursuit.shapes, scan.weights.sum())),
         });
-        let mut sweep = Self { scan, level, segment_index, segment, pursuit, bounds };
+        let mut sweep = Self {
+            scan,
+            level,
+            segment_index,
+            segment,
+            pursuit,
+            bounds,
+            awaiting_fine: Vec::new(),
+            awaiting_exact: Vec::new(),
+        };
         if let Some(k) = sweep.pursuit.collector.unbounded_count() {
             sweep.seed(k, scratch);
         }
         sweep
     }
 
-    /// Finds a first reach among the best-looking records of the best-looking blocks. The nearer it
-    /// is to the final one, the less the sweep lets through.
+    /// Finds a first reach.
     fn seed(&mut self, k: usize, scratch: &mut Scratch) {
         let Some(Bounds { tables, .. }) = &mut self.bounds else { return };
-        let (level, segment, blocks) = (self.level, self.segment, self.segment.block_count());
-        tables.make_for_ranking(level);
-        let seed_count = ((blocks / 32).clamp(4, 32) + blocks / 256 + k / 8).min(MOST_BLOCKS / 2);
-        if blocks <= 2 * seed_count {
-            scratch.set_blocks(0..blocks);
-        } else {
-            scratch.set_blocks(0..blocks.div_ceil(BLOCK_ROWS));
-            let centres = Codes { by_stage: segment.centres(), rows: blocks, residuals: None };
-            let seeds = kernel::least_rows(level, &tables.stages, centres, seed_count, scratch);
-            scratch.set_blocks(seeds.into_iter().map(|block| block as usize));
-        }
-        let wanted = if self.scan.search.filter.is_some() { 16 * k } else { k + k / 4 + 2 };
-        let codes = Codes { by_stage: segment.codes(), rows: segment.len(), residuals: None };
-        let mut seeds = kernel::least_rows(level, &tables.stages, codes, wanted, scratch);
-
+        tables.make_for_ranking(self.level);
+        let count = if self.scan.search.filter.is_some() { 16 * k } else { k + k / 4 + 2 };
+        let mut seeds = likely_nearest(self.level, &tables.stages, self.segment, k, count);
         // The sweep meets these records again, so only their reach is kept.
         let collector =
             std::mem::replace(&mut self.pursuit.collector, Collector::new(Goal::Nearest(k), false));
@@ -91,11 +152,11 @@ impl<'s, 'a> Sweep<'s, 'a> {
         self.pursuit.collector.tighten(reach);
     }
 
-    /// Offers the collector every record of `blocks` that may be within reach.
-    pub(super) fn visit(&mut self, blocks: Range<usize>, scratch: &mut Scratch) {
+    /// Offers the collector every record of `tiles` that may be within reach.
+    pub(super) fn visit(&mut self, tiles: Range<usize>, scratch: &mut Scratch) {
         let (level, segment) = (self.level, self.segment);
-        let Some(Bounds { tables, sets, .. }) = &mut self.bounds else {
-            for block in blocks {
+        let Some(bounds) = &mut self.bounds else {
+            for block in tiles.start * TILE_BLOCKS..segment.block_count().min(tiles.end * TILE_BLOCKS) {
                 scratch.positions.clear();
                 scratch
                     .positions
@@ -104,35 +165,50 @@ impl<'s, 'a> Sweep<'s, 'a> {
             }
             return;
         };
-        let (limit, is_remade) = tables.limit(level, self.pursuit.collector.reach());
-        let has_summaries = !tables.is_wide && segment.block_count() >= LEAST_SUMMARISED_BLOCKS;
-        if is_remade && has_summaries {
-            sets.make(level, &tables.stages);
+        let reach = self.pursuit.collector.reach();
+        let (Some(limit), is_remade) = bounds.tables.limit(level, reach) else { return };
+        if is_remade && segment.block_count() >= LEAST_BOUNDED_BLOCKS {
+            bounds.choose_block_bounds(level, segment, &self.pursuit.shapes, reach, limit);
         }
-        let Some(limit) = limit else { return };
-        match has_summaries {
-            true => sets.list_promising(level, &tables.stages, segment, blocks, limit as u8, scratch),
-            false => scratch.set_blocks(blocks),
-        }
-        if scratch.block_count == 0 {
-            return;
-        }
-        let residuals = tables.residual_table().map(|table| (segment.residuals(), table));
-        let codes = Codes { by_stage: segment.codes(), rows: segment.len(), residuals };
-        kernel::list_within(level, &tables.stages, tables.is_wide, codes, limit, scratch);
-
-        let refined = &mut scratch.refined;
-        for survivors in scratch.positions.chunks(REFINED_AT_ONCE) {
-            refined.clear();
-            refined.extend(survivors);
-            if let Some(bounds) = &self.bounds {
-                bounds.fine.retain(level, segment, self.pursuit.collector.reach(), refined);
-            }
-            self.score(refined, &mut scratch.totals);
+        bounds.tally.iter_mut().for_each(|tally| tally.set_reach(reach));
+        let sieve = bounds.sieve(limit);
+        let sieve_is_wide = sieve.is_wide;
+        scratch.positions.clear();
+        sieve.sift(level, segment, tiles, &mut scratch.sums, &mut scratch.positions);
+        let mut chunks = scratch.positions.chunks(REFINED_AT_ONCE);
+        self.refine(chunks.next().unwrap_or_default(), &mut scratch.totals);
+        chunks.for_each(|survivors| self.refine(survivors, &mut scratch.totals));
+        // The next turn over such long rows would push them out of the cache again.
+        if sieve_is_wide {
+            self.finish(scratch);
         }
     }
 
-    fn score(&mut self, positions: &mut Vec<u32>, totals: &mut Vec<sain_metric::Total>) {
+    /// Offers the collector the records that are still waiting.
+    pub(super) fn finish(&mut self, scratch: &mut Scratch) {
+        self.refine(&[], &mut scratch.totals);
+        self.refine(&[], &mut scratch.totals);
+    }
+
+    /// Moves every waiting record one step on, and lets `survivors` wait in turn.
+    fn refine(&mut self, survivors: &[u32], totals: &mut Vec<Total>) {
+        let (level, segment, width) = (self.level, self.segment, self.scan.scalars.len());
+        let mut ready = std::mem::take(&mut self.awaiting_exact);
+        if !ready.is_empty() {
+            self.score(&mut ready, totals);
+            ready.clear();
+        }
+        ready.extend(survivors);
+        if let Some(fine) = self.bounds.as_ref().and_then(|bounds| bounds.fine.as_ref()) {
+            announce(level, segment.all_fine(), width, survivors);
+            std::mem::swap(&mut ready, &mut self.awaiting_fine);
+            fine.retain(level, segment, self.pursuit.collector.reach(), &mut ready);
+        }
+        announce(level, segment.all_cells(), width, &ready);
+        self.awaiting_exact = ready;
+    }
+
+    fn score(&mut self, positions: &mut Vec<u32>, totals: &mut Vec<Total>) {
         let (scan, segment, Pursuit { query, exact, collector, .. }) =
             (self.scan, self.segment, &mut *self.pursuit);
         if query.own.is_some() || scan.search.filter.is_some() {

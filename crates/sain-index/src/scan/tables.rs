@@ -14,8 +14,8 @@ use crate::segment::{Bins, CODES, Codebook, Member, STAGE_LANES};
 pub(super) const MARGIN: f64 = 2e-6;
 /// With more lanes than this, rounding each down to a 255th of the budget loses too much.
 const MOST_NARROW_LANES: usize = 48;
-/// Wide sums are scaled so that a stage's byte seldom saturates.
-const TYPICAL_STAGE_UNITS: f64 = 200.0;
+/// Wide sums are scaled so that the byte of two stages seldom saturates.
+const TYPICAL_STAGE_UNITS: f64 = 120.0;
 
 /// One stage's tables, in whole units.
 #[derive(Clone)]

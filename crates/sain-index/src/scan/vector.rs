@@ -1,9 +1,9 @@
-//! The two operations for which x86 has more to offer than the portable vector types expose.
+//! Small vector operations, among them two for which x86 offers more than the portable types expose.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m512i, _MM_HINT_T0, _mm_prefetch, _mm512_permutexvar_epi8, _mm512_srli_epi16};
 
-use fearless_simd::{prelude::*, u8x16, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
 
 use crate::segment::CODES;
 
@@ -94,4 +94,26 @@ impl Lookahead {
             prefetch(sse2, row.wrapping_add(last));
         }
     }
+}
+
+/// Asks for the first of the rows at `positions`, well before they are read.
+pub(super) fn announce<T>(level: Level, rows: &[T], width: usize, positions: &[u32]) {
+    if !positions.is_empty() {
+        dispatch!(level, simd => Lookahead::new(simd, rows, width, positions));
+    }
+}
+
+/// Keeps a vector's worth of bytes within one cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Aligned<T>(pub(super) T);
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize % 64);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
 }

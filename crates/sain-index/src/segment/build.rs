@@ -73,11 +73,19 @@ impl Segment {
         write_codes(&mut body, &layout, &lanes, &order);
         let mut positions = vec![0; rows];
         (0..).zip(&order).for_each(|(position, &row)| positions[row as usize] = position);
-        write_rows(
-            &mut body[layout.fine.clone()],
-            &binned.iter().map(|column| &column.fine[..]).collect::<Vec<_>>(),
-            &positions,
-        );
+        if header.codebook.has_fine_codes() {
+            write_rows(
+                &mut body[layout.fine.clone()],
+                &binned.iter().map(|column| &column.fine[..]).collect::<Vec<_>>(),
+                &positions,
+            );
+        } else {
+            write_bitmaps(
+                cast_slice_mut(&mut body[layout.bitmaps.clone()]),
+                header.codebook.tallied.iter().map(|&slot| &binned[slot]),
+                &order,
+            );
+        }
         write_rows(
             cast_slice_mut(&mut body[layout.cells.clone()]),
             &cells.iter().map(|cells| &cells[..]).collect::<Vec<_>>(),
@@ -134,6 +142,17 @@ fn write_rows<T: Copy>(section: &mut [T], columns: &[&[T]], positions: &[u32]) {
                 target.iter_mut().zip(group).for_each(|(cell, column)| *cell = column[row]);
             }
         }
+    }
+}
+
+fn write_bitmaps<'a>(bitmaps: &mut [u64], columns: impl Iterator<Item = &'a Binned>, order: &[u32]) {
+    let (blocks, mut first_bitmap) = (order.len().div_ceil(BLOCK_ROWS).next_multiple_of(TILE_BLOCKS), 1);
+    for column in columns {
+        for (position, &row) in order.iter().enumerate() {
+            bitmaps[(first_bitmap + usize::from(column.coarse[row as usize])) * blocks
+                + position / BLOCK_ROWS] |= 1 << (position % BLOCK_ROWS);
+        }
+        first_bitmap += column.bins.spans.len();
     }
 }
 

@@ -4,12 +4,14 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::STAGE_LANES;
 use super::bins::{Binned, Bins, CODES, sampled};
 use super::residual::Residuals;
+use super::{STAGE_LANES, TALLIED_COLUMNS};
 
 /// A column may join one of this many of the newest lanes.
 const OPEN_LANES: usize = 16;
+/// The share of the mean distance from which nominal columns are tallied.
+const LEAST_TALLIED_SHARE: f64 = 0.6;
 const SHARE_SAMPLE: usize = 1024;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +21,8 @@ pub(crate) struct Codebook {
     /// The most telling lanes come first.
     pub(crate) lanes: Vec<Lane>,
     pub(crate) residuals: Option<Residuals>,
+    /// The nominal columns that have a bitmap per bin, where they make up most of the distance.
+    pub(crate) tallied: Vec<usize>,
     #[serde(skip)]
     members: OnceLock<Vec<Member>>,
 }
@@ -45,9 +49,9 @@ pub(crate) struct Member {
 
 impl Codebook {
     /// Packs the columns into lanes, the most telling first, and gives each lane's code for each row.
-    pub(super) fn pack(binned: &[Binned], by_spread: &[usize], rows: usize) -> (Self, Vec<Vec<u8>>) {
+    pub(super) fn pack(binned: &[Binned], by_spread: &[(usize, f64)], rows: usize) -> (Self, Vec<Vec<u8>>) {
         let mut packed: Vec<(Vec<usize>, usize, Vec<u8>)> = Vec::new();
-        for &slot in by_spread {
+        for &(slot, _) in by_spread {
             let (radix, coarse) = (binned[slot].bins.spans.len(), &binned[slot].coarse);
             let first_open = packed.len().saturating_sub(OPEN_LANES);
             match packed[first_open..].iter_mut().find(|(_, used, _)| used * radix <= CODES) {
@@ -64,12 +68,14 @@ impl Codebook {
             sampled(rows, SHARE_SAMPLE).for_each(|row| shares[usize::from(codes[row])] += each);
             (Lane { slots, shares }, codes)
         };
+        let tallied = tallied(binned, by_spread);
         let (lanes, codes) = packed.into_iter().map(lane).unzip();
         (
             Self {
                 columns: binned.iter().map(|column| column.bins.clone()).collect(),
                 lanes,
                 residuals: None,
+                tallied,
                 members: OnceLock::new(),
             },
             codes,
@@ -78,6 +84,17 @@ impl Codebook {
 
     pub(crate) fn stage_count(&self) -> usize {
         self.lanes.len().div_ceil(STAGE_LANES)
+    }
+
+    pub(super) fn bitmap_count(&self) -> usize {
+        let bins =
+            self.tallied.iter().filter_map(|&slot| self.columns.get(slot)).map(|bins| bins.spans.len());
+        usize::from(!self.tallied.is_empty()) + bins.sum::<usize>()
+    }
+
+    /// Where categories decide, the coarse codes are nearly exact, and the bitmaps take the fine codes' room.
+    pub(crate) fn has_fine_codes(&self) -> bool {
+        self.tallied.is_empty()
     }
 
     pub(crate) fn has_category(&self, slot: usize, code: usize) -> bool {
@@ -91,6 +108,8 @@ impl Codebook {
             })
         };
         self.lanes.iter().all(|lane| code_count(lane).is_some_and(|count| count > 0))
+            && self.tallied.len() <= TALLIED_COLUMNS
+            && self.tallied.iter().all(|&slot| slot < self.columns.len())
     }
 
     pub(crate) fn members(&self) -> &[Member] {
@@ -121,4 +140,15 @@ impl Codebook {
             members
         })
     }
+}
+
+fn tallied(binned: &[Binned], by_spread: &[(usize, f64)]) -> Vec<usize> {
+    let nominal = by_spread
+        .iter()
+        .filter(|&&(slot, spread)| !binned[slot].bins.of_category.is_empty() && spread > 0.0)
+        .take(TALLIED_COLUMNS);
+    let share = nominal.clone().map(|column| column.1).sum::<f64>()
+        / by_spread.iter().map(|column| column.1).sum::<f64>();
+    let are_enough = share >= LEAST_TALLIED_SHARE && nominal.clone().count() >= TALLIED_COLUMNS / 2;
+    nominal.map(|&(slot, _)| slot).filter(|_| are_enough).collect()
 }

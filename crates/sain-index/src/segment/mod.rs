@@ -30,6 +30,8 @@ pub(crate) const TILE_BLOCKS: usize = 64;
 pub(crate) const STAGE_LANES: usize = 8;
 /// Vector loads may run this many cells past a row's end.
 pub(crate) const OVERRUN: usize = 16;
+/// The most nominal columns that get a bitmap per bin.
+pub(crate) const TALLIED_COLUMNS: usize = 16;
 const ALIGNMENT: usize = 64;
 
 /// One stage of one block: for each pair of lanes, a byte per record that holds both codes.
@@ -58,6 +60,7 @@ struct Layout {
     centres: Range<usize>,
     summaries: Range<usize>,
     residuals: Range<usize>,
+    bitmaps: Range<usize>,
     fine: Range<usize>,
     cells: Range<usize>,
     ranks: Range<usize>,
@@ -90,7 +93,9 @@ impl Layout {
         let summaries =
             section(blocks.div_ceil(TILE_BLOCKS) * stages * STAGE_LANES * size_of::<LaneSummary>());
         let residuals = section(if header.codebook.residuals.is_some() { blocks * BLOCK_ROWS } else { 0 });
-        let fine = section(rows * scalars + OVERRUN);
+        let bitmaps =
+            section(header.codebook.bitmap_count() * blocks.next_multiple_of(TILE_BLOCKS) * size_of::<u64>());
+        let fine = section(if header.codebook.has_fine_codes() { rows * scalars + OVERRUN } else { 0 });
         let cells = section((rows * scalars + OVERRUN) * size_of::<f64>());
         let ranks = section(rows * size_of::<u32>());
         let id_runs = section(header.id_runs.saturating_mul(size_of::<IdRun>()));
@@ -100,7 +105,20 @@ impl Layout {
         };
         let complexes = header.complex_bytes.iter().map(&mut ragged).collect();
         let kept = header.kept_bytes.iter().map(&mut ragged).collect();
-        Self { codes, centres, summaries, residuals, fine, cells, ranks, id_runs, complexes, kept, size }
+        Self {
+            codes,
+            centres,
+            summaries,
+            residuals,
+            bitmaps,
+            fine,
+            cells,
+            ranks,
+            id_runs,
+            complexes,
+            kept,
+            size,
+        }
     }
 }
 
@@ -204,6 +222,7 @@ impl Segment {
     }
 
     /// One tile's summary of each lane.
+    #[inline]
     pub(crate) fn summaries(&self, tile: usize) -> &[LaneSummary] {
         let lanes = self.codebook().stage_count() * STAGE_LANES;
         &self.section(&self.layout.summaries)[tile * lanes..][..lanes]
@@ -214,7 +233,13 @@ impl Segment {
         self.section(&self.layout.residuals)
     }
 
-    /// Every record's byte per scalar criterion, then the overrun.
+    /// For each tile and block, a bit per record. Bitmap 0 is empty; each bin of each tallied column follows.
+    pub(crate) fn bitmap(&self, index: usize) -> &[[u64; TILE_BLOCKS]] {
+        let tiles = self.block_count().div_ceil(TILE_BLOCKS);
+        &self.section(&self.layout.bitmaps)[index * tiles..][..tiles]
+    }
+
+    /// Every record's byte per scalar criterion, then the overrun, if the codebook has fine codes.
     pub(crate) fn all_fine(&self) -> &[u8] {
         self.section(&self.layout.fine)
     }

@@ -10,26 +10,38 @@ const SPLIT_COLUMNS: usize = 48;
 const LEAF_ROWS: usize = BLOCK_ROWS;
 /// Bounds the work on data that only splits unevenly.
 const MOST_DEPTH: usize = 48;
+const SHARE_SAMPLE: usize = 1024;
 const PARALLEL_ROWS: usize = 1 << 14;
 
-/// The columns, by falling weighted mean distance between two records.
-pub(super) fn by_spread(binned: &[Binned], weights: &[f64]) -> Vec<usize> {
+/// The columns, by falling weighted mean distance between two records, each with a number in proportion to it.
+pub(super) fn by_spread(binned: &[Binned], weights: &[f64]) -> Vec<(usize, f64)> {
     let spread = |(column, weight): (&Binned, &f64)| {
         let (counts, bins) =
-            (histogram(column, sampled(column.coarse.len(), 1024)), 0..column.bins.spans.len());
+            (histogram(column, sampled(column.coarse.len(), SHARE_SAMPLE)), 0..column.bins.spans.len());
         let pairs = bins.flat_map(|a| (0..a).map(move |b| (a, b)));
         weight * pairs.map(|(a, b)| f64::from(counts[a] * counts[b]) * column.bins.apart(a, b)).sum::<f64>()
     };
-    let spreads: Vec<f64> = binned.iter().zip(weights).map(spread).collect();
-    let mut slots: Vec<usize> = (0..binned.len()).collect();
-    slots.sort_by(|&a, &b| spreads[b].total_cmp(&spreads[a]));
-    slots
+    let mut spreads: Vec<(usize, f64)> = binned.iter().zip(weights).map(spread).enumerate().collect();
+    spreads.sort_by(|a, b| b.1.total_cmp(&a.1));
+    spreads
 }
 
 /// The rows in the order of the leaves of a k-d tree over their bins.
-pub(super) fn clustered(binned: &[Binned], weights: &[f64], by_spread: &[usize], rows: usize) -> Vec<u32> {
-    let columns: Vec<(&Binned, f64)> =
-        by_spread.iter().take(SPLIT_COLUMNS).map(|&slot| (&binned[slot], weights[slot])).collect();
+pub(super) fn clustered(
+    binned: &[Binned],
+    weights: &[f64],
+    by_spread: &[(usize, f64)],
+    rows: usize,
+) -> Vec<u32> {
+    let candidate = |&(slot, _): &(usize, f64)| {
+        let counts = histogram(&binned[slot], sampled(rows, SHARE_SAMPLE));
+        Candidate {
+            column: &binned[slot],
+            weight: weights[slot],
+            shares: counts.map(|count| f64::from(count) / rows.min(SHARE_SAMPLE) as f64),
+        }
+    };
+    let columns: Vec<Candidate> = by_spread.iter().take(SPLIT_COLUMNS).map(candidate).collect();
     let mut order: Vec<u32> = (0..rows as u32).collect();
     split(&columns, &mut order, &mut vec![0; rows], 0);
     order
@@ -41,35 +53,70 @@ fn histogram(column: &Binned, rows: impl Iterator<Item = usize>) -> [u32; CODES]
     counts
 }
 
-/// The first bin of the right side, and how much distance lies between the sides.
-fn best_cut(column: &Binned, sample: &[usize]) -> (u8, f64) {
-    let counts = histogram(column, sample.iter().copied());
-    let known = column.bins.spans.iter().zip(counts).filter(|(span, _)| !span[0].is_nan());
-    let known = known.map(|(span, count)| (f64::from(count), f64::from(count) * (span[0] + span[1]) / 2.0));
-    let (all, all_sum) = known.clone().fold((0.0, 0.0), |(count, sum), bin| (count + bin.0, sum + bin.1));
-    let (mut left, mut left_sum, mut best) = (0.0, 0.0, (0, 0.0));
-    for (next_bin, (count, sum)) in (1..).zip(known) {
-        (left, left_sum) = (left + count, left_sum + sum);
-        let gain = match column.bins.fine_grid {
-            Some(_) if left < all => left * all_sum - all * left_sum,
-            _ => left * (all - left),
-        };
-        best = if gain > best.1 { (next_bin, gain) } else { best };
-    }
-    best
+/// A column that rows may be split on.
+struct Candidate<'a> {
+    column: &'a Binned,
+    weight: f64,
+    /// How often each bin occurs among all rows, and so among queries.
+    shares: [f64; CODES],
 }
 
-fn split(columns: &[(&Binned, f64)], rows: &mut [u32], spare: &mut [u32], depth: usize) {
+impl Candidate<'_> {
+    /// The first bin of the right side, and how much that split is worth.
+    fn best_cut(&self, sample: &[usize]) -> (u8, f64) {
+        let (bins, counts) = (&self.column.bins, histogram(self.column, sample.iter().copied()));
+        let known = bins
+            .spans
+            .iter()
+            .zip(counts)
+            .zip(self.shares)
+            .zip(1..)
+            .filter(|(((span, count), _), _)| *count > 0 && !span[0].is_nan());
+        let known = known.map(|(((span, count), share), next_bin)| {
+            (
+                next_bin,
+                [
+                    f64::from(count),
+                    if bins.fine_grid.is_some() {
+                        f64::from(count) * (span[0] + span[1]) / 2.0
+                    } else {
+                        share
+                    },
+                ],
+            )
+        });
+        let [all, all_sum] =
+            known.clone().fold([0.0; 2], |total, (_, bin)| [total[0] + bin[0], total[1] + bin[1]]);
+        let (mut left, mut left_sum, mut best) = (0.0, 0.0, (0, 0.0));
+        for (next_bin, [count, sum]) in known {
+            (left, left_sum) = (left + count, left_sum + sum);
+            let gain = match bins.fine_grid {
+                _ if left == all => 0.0,
+                // The distance between the sides.
+                Some(_) => left * all_sum - all * left_sum,
+                // The queries that each side can now rule out. An uneven split rules out as many
+                // and leaves one side large enough for more, as long as it fills a block.
+                None => {
+                    let evenness = 4.0 * left * (all - left) / (all * all);
+                    let ruled_out = all * (left * (all_sum - left_sum) + (all - left) * left_sum) / 2.0;
+                    (ruled_out + left * (all - left)) / 2.0 / (0.4 + 0.6 * evenness)
+                }
+            };
+            best = if gain > best.1 { (next_bin, gain) } else { best };
+        }
+        (best.0, best.1 * self.weight)
+    }
+}
+
+fn split(columns: &[Candidate], rows: &mut [u32], spare: &mut [u32], depth: usize) {
     if rows.len() <= LEAF_ROWS.max(if depth == 0 { 4 * BLOCK_ROWS } else { 0 }) || depth == MOST_DEPTH {
         return;
     }
     let sample: Vec<usize> =
         sampled(rows.len(), (rows.len() / 16).clamp(32, 512)).map(|at| rows[at] as usize).collect();
-    let cuts = columns.iter().map(|&(column, weight)| {
-        let (cut, gain) = best_cut(column, &sample);
-        (column, cut, gain * weight)
-    });
-    let Some((column, cut, _)) = cuts.filter(|cut| cut.2 > 0.0).max_by(|a, b| a.2.total_cmp(&b.2)) else {
+    let cuts = columns.iter().map(|candidate| (candidate.column, candidate.best_cut(&sample)));
+    let Some((column, (cut, _))) = cuts.filter(|(_, cut)| cut.1 > 0.0).max_by(|a, b| a.1.1.total_cmp(&b.1.1))
+    else {
         return;
     };
 

@@ -77,9 +77,9 @@ proptest! {
 #[test]
 fn long_and_wide_tables_give_the_plain_scans_bits() {
     for (seed, rule) in
-        (0..6).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].into_iter().cycle())
+        (0..18).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].into_iter().cycle())
     {
-        for (records, columns) in [(22_000, 9), (900, 230)] {
+        for (records, columns) in [(9000, 3 + 2 * seed as usize), (500, 130)] {
             let (repository, queries) = case(seed, records, columns, rule);
             assert_engines_agree(&repository, &queries, seed);
         }

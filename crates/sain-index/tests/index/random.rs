@@ -11,8 +11,11 @@ pub(crate) fn seeded(seed: u64) -> ChaCha8Rng {
 pub(crate) fn table(rng: &mut ChaCha8Rng, rows: usize, columns: usize) -> Table {
     let factors: Vec<f64> = (0..rows).map(|_| rng.random()).collect();
     let (is_skewed, noise) = (rng.random_bool(0.4), *[0.0, 0.1, 1.0].choose(rng).unwrap());
+    // Wholly numeric and mostly nominal tables each have bounds of their own.
+    let kinds = [0..13, 0..13, 0..1, 0..5, 7..11, 9..11].choose(rng).unwrap().clone();
     let column = |at: usize| {
-        let (kind, gaps) = (rng.random_range(0..13), *[0.0, 0.0, 0.05, 0.6, 0.99].choose(rng).unwrap());
+        let (kind, gaps) =
+            (rng.random_range(kinds.clone()), *[0.0, 0.0, 0.05, 0.6, 0.99].choose(rng).unwrap());
         let letters = || ["a", "b", "c"].map(String::from).to_vec();
         let distances = vec![vec![0.0, 0.1, 0.9], vec![0.1, 0.0, 0.5], vec![0.9, 0.5, 0.0]];
         let field = |kind| Field::new(format!("c{at}"), kind);
