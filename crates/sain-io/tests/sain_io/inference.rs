@@ -1,7 +1,7 @@
 use sain_core::{Kind, Outcome, Role, Target};
 use sain_io::{DateOrder, Decimal, Reader};
 
-use crate::{assert_noted, assert_refused, cells, large_data, read};
+use crate::{assert_noted, assert_refused, cells, read};
 
 #[test]
 fn gaps_are_missing_and_none_is_a_category() {
@@ -175,7 +175,7 @@ fn doubtful_dates_are_refused() {
 #[cfg(feature = "gzip")]
 #[ignore = "needs SAIN_DATA"]
 fn diabetes_130_reads_as_published() {
-    let path = large_data("diabetes-130/diabetic_data.csv.gz");
+    let path = crate::large_data("diabetes-130/diabetic_data.csv.gz");
     assert_refused(Reader::new().read(&path), &["diag_2", "V45", "--categorical"]);
     let table = Reader::new().categorical(["diag_1", "diag_2", "diag_3"]).read(&path).unwrap();
     assert_eq!((table.len(), table.criteria().columns().len()), (101_766, 48));

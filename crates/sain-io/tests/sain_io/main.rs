@@ -26,6 +26,7 @@ fn large_data(name: &str) -> PathBuf {
     Path::new(&std::env::var_os("SAIN_DATA").expect("SAIN_DATA names the data folder")).join(name)
 }
 
+#[cfg(any(feature = "clinvar", feature = "image", feature = "parquet", feature = "xlsx"))]
 fn fixture(name: &str) -> PathBuf {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/files")).join(name)
 }

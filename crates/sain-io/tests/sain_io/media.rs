@@ -1,7 +1,7 @@
 use sain_core::{Kind, Signal, Value};
 use sain_io::{Limits, Reader};
 
-use crate::{assert_refused, large_data};
+use crate::assert_refused;
 
 fn few_samples(samples: usize) -> Reader {
     Reader::new().limits(Limits { samples, ..Limits::default() })
@@ -82,9 +82,9 @@ fn images_become_brightness() {
 #[cfg(feature = "gzip")]
 #[ignore = "needs SAIN_DATA"]
 fn an_eeg_is_the_same_from_its_file_and_from_columns() {
-    let recording = sain_io::read_signal(large_data("neucube-eeg/sam1_eeg.csv")).unwrap();
+    let recording = sain_io::read_signal(crate::large_data("neucube-eeg/sam1_eeg.csv")).unwrap();
     assert_eq!((recording.channel_count(), recording.len()), (14, 128));
-    let table = Reader::new().series("F7_").read(large_data("neucube-eeg/eeg.csv.gz")).unwrap();
+    let table = Reader::new().series("F7_").read(crate::large_data("neucube-eeg/eeg.csv.gz")).unwrap();
     assert_eq!(
         table.column("F7_").unwrap().get(0),
         Signal::new(recording.channels().nth(1).unwrap()).unwrap().into()
