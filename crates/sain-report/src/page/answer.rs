@@ -97,7 +97,12 @@ impl Wording<'_> {
             .and_then(|classes| classes.counts.as_ref())
             .map(|counts| counts.iter().sum::<f64>());
         let support = prediction.support.filter(|support| counted.map(f64::round) != Some(support.round()));
-        lines.extend(support.map(|support| format!("The evidence amounts to about {support:.0} records.")));
+        lines.extend(support.filter(|&support| support > 0.0).map(|support| match prediction.explanation {
+            Some(_) => format!(
+                "The score comes from all the records, and about {support:.0} similar ones adjust it."
+            ),
+            None => format!("The evidence amounts to about {support:.0} records."),
+        }));
         lines
     }
 
@@ -156,7 +161,8 @@ fn cautions(prediction: &Prediction, patient: &Record, shown: &Shown) -> Vec<Str
         names.retain(|name| shown.allows(name));
         lines.extend((!names.is_empty()).then(|| format!("{what}: {}.", listing(&names))));
     }
-    if prediction.support.is_some_and(|support| support < THIN_SUPPORT) {
+    // A model with a score of its own draws on more records than the neighbours.
+    if prediction.explanation.is_none() && prediction.support.is_some_and(|support| support < THIN_SUPPORT) {
         lines.push("Very few records stand behind the answer.".into());
     }
     if let Some(time) = prediction.survival().and_then(|curve| curve.borrowed_after) {

@@ -198,7 +198,7 @@ impl<'a> PatientReport<'a> {
         let (chosen, contributed) = match prediction.explanation {
             Some(_) => (
                 "The criteria that contributed most, of those in which they differ.",
-                "The bars add up exactly to the model's score.",
+                "The bars add up exactly, from the base score to this patient's.",
             ),
             None => (
                 "The criteria that best tell outcomes apart, of those in which they differ.",

@@ -205,7 +205,7 @@ fn cube(
         g font-weight="bold" {
             (label(shifted(project(0.5, 0., 0.), 0., 35.), "middle", &abridge(&across.label, 28)))
             (turned_label((13.0, project(0., 0.5, 0.).1), -90.0, "middle", &abridge(&up.label, 24)))
-            (turned_label(shifted(project(1., 0., 0.5), 50., 30.), -42.0, "middle", &abridge(&into.label, 16)))
+            (turned_label(shifted(project(1., 0., 0.5), 50., 30.), -42.0, "middle", &abridge(&into.label, 18)))
         }
         @for &(style, x, y, z) in &marks {
             path d=(line(&[(x, y, z), (x, 0., z)])) stroke=(style.colour) stroke-opacity="0.35" {}

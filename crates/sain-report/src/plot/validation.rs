@@ -9,7 +9,7 @@ use crate::text::{abridge, number, rounded};
 
 /// Past this many classes a confusion matrix has no room for names.
 const MOST_NAMED_CLASSES: usize = 20;
-/// And past this many, none for counts.
+/// And past this many, none for counts, nor for names along the bottom.
 pub(crate) const MOST_COUNTED_CLASSES: usize = 8;
 const MOST_CELLS_ACROSS: usize = 100;
 
@@ -109,11 +109,20 @@ pub fn brier_by_time(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
 pub fn confusion(evaluation: &Evaluation) -> Option<Plot> {
     let matrix = Some(&evaluation.curves.confusion).filter(|matrix| !matrix.is_empty())?;
     let count = matrix.len().min(MOST_CELLS_ACROSS);
-    let names = || evaluation.classes.iter().take(count).map(|class| abridge(class, 14));
+    let names = || {
+        evaluation
+            .classes
+            .iter()
+            .take(count)
+            .map(|class| abridge(class, if count > MOST_COUNTED_CLASSES { 20 } else { 14 }))
+    };
     let (mut x, mut y) = (Axis::categories("Predicted class", names()), Axis::rows("True class", names()));
+    if count > MOST_COUNTED_CLASSES {
+        let cut = if count < matrix.len() { format!("; the first {count}") } else { String::new() };
+        (x.label, x.ticks) = (format!("Predicted class, in the same order{cut}"), Vec::new());
+    }
     if count > MOST_NAMED_CLASSES {
-        x.label = format!("Predicted class (the first {count}, in the same order)");
-        (x.ticks, y.ticks) = (Vec::new(), Vec::new());
+        y.ticks.clear();
     }
     let height = (60.0 + 70.0 * count as f64).min(if count > MOST_NAMED_CLASSES { 350.0 } else { 280.0 });
     let mut chart = Chart::new("Confusion matrix", x, y).with_height(height);
