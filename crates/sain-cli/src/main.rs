@@ -3,13 +3,15 @@
 mod args;
 mod commands;
 mod failure;
+mod memory;
 mod output;
 
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{inspect, search, store};
+use crate::commands::{cluster, compare, evaluate, fit, inspect, join, markers, predict, search, store};
 use crate::failure::{Failure, Result};
 use crate::output::{Format, Output};
 
@@ -45,6 +47,20 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Find the records nearest to each query
     Search(search::Find),
+    /// Predict each query's outcome, from a table, a repository or a model file
+    Predict(predict::Predict),
+    /// Fit a method and store the model, for `predict`
+    Fit(fit::Fit),
+    /// Score a method on records it has not seen
+    Evaluate(evaluate::Evaluate),
+    /// Score several methods on the same folds
+    Compare(compare::Compare),
+    /// Rank the criteria: by distance from an exemplar, and by the outcome
+    Markers(markers::Rank),
+    /// Divide the records into clusters
+    Cluster(cluster::Divide),
+    /// Join two tables on a key
+    Join(join::Combine),
     /// Store a table as a repository
     Index(store::Index),
     /// Add records to a repository
@@ -55,11 +71,30 @@ enum Command {
     Remove(store::Remove),
     /// Fit a repository's scales anew on its present records
     Refit(store::Refit),
-    /// Check a repository against its checksums
+    /// Check a repository or model against its checksums
     Verify(store::Verify),
 }
 
-fn run(Cli { command, general }: Cli) -> Result<()> {
+/// The flags that a report states, so that its result can be had again. The others may name a patient's
+/// file or an identifier's column, or change nothing in the result.
+fn stated_flags(matches: &ArgMatches) -> String {
+    let Some((_, matches)) = matches.subcommand() else { return String::new() };
+    let stating = args::Choice::augment_args(clap::Command::new(""))
+        .args(["categorical", "series", "text", "positive"].map(|name| Arg::new(name).long(name)));
+    let stated = stating.get_arguments().filter_map(|arg| {
+        let id = arg.get_id().as_str();
+        let values = matches.try_get_raw(id).ok()??.map(|value| value.to_string_lossy()).collect::<Vec<_>>();
+        let value =
+            if arg.get_action().takes_values() { format!(" {}", values.join(",")) } else { String::new() };
+        (matches.value_source(id)? == ValueSource::CommandLine)
+            .then(|| Some(format!("--{}{value}", arg.get_long()?)))?
+    });
+    Some(stated.collect::<Vec<_>>().join(" "))
+        .filter(|flags| !flags.is_empty())
+        .unwrap_or_else(|| "none".to_owned())
+}
+
+fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
     if let Some(threads) = general.threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
         // A lone worker would only be handed the work by a thread that then waits.
@@ -70,6 +105,13 @@ fn run(Cli { command, general }: Cli) -> Result<()> {
     match command {
         Command::Inspect(command) => command.run(out),
         Command::Search(command) => command.run(out),
+        Command::Predict(command) => command.run(out, general.seed, flags),
+        Command::Evaluate(command) => command.run(out, general.seed, flags),
+        Command::Compare(command) => command.run(out, general.seed, flags),
+        Command::Fit(command) => command.run(out, general.seed),
+        Command::Markers(command) => command.run(out),
+        Command::Cluster(command) => command.run(out, general.seed),
+        Command::Join(command) => command.run(out),
         Command::Index(command) => command.run(out),
         Command::Add(command) => command.run(out),
         Command::Replace(command) => command.run(out),
@@ -81,5 +123,7 @@ fn run(Cli { command, general }: Cli) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    run(cli, &stated_flags(&matches)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

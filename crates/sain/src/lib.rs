@@ -1,9 +1,53 @@
 //! Finds a patient's most similar records exactly, infers a diagnosis, value or survival curve, and shows why.
+//!
+//! ```
+//! # #[cfg(all(feature = "io", feature = "infer"))] {
+//! use sain::prelude::*;
+//!
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/cleveland.csv");
+//! let cohort = read_table(path)?.categorical(["cp", "restecg", "thal"])?.labelled("disease")?;
+//! let model = Sain::new().fit(&cohort)?;
+//! let answer = model.predict_one(&record! {
+//!     "age" => 61, "sex" => 1, "cp" => 4, "trestbps" => 138, "chol" => Missing, "fbs" => 0, "restecg" => 2,
+//!     "thalach" => 125, "exang" => 1, "oldpeak" => 1.8, "slope" => 2, "ca" => 1, "thal" => 7,
+//! })?;
+//! println!("{answer}");
+//! for neighbour in answer.neighbours.iter().take(3) {
+//!     println!("record {} at {:.3}", neighbour.id, neighbour.distance);
+//! }
+//! assert_eq!(answer.class().map(|classes| classes.label()), Some("yes"));
+//! # }
+//! # Ok::<(), sain::Error>(())
+//! ```
+//!
+//! Tables, outcomes, predictions and the [`Learner`] and [`Model`] traits are at the root. [`metric`],
+//! [`encode`] and [`index`] are the search, and are always built. Each other module has a feature of its name.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `io` | yes | CSV, JSON Lines, ClinVar and WAV files; schema files; `Condition` |
+//! | `infer` | yes | The default model `Sain`, δ-probability, wwkNN, PCA, markers, clusters |
+//! | `eval` | yes | Folds, scores, comparison; SMOTE, selection and conformal prediction |
+//! | `stats` | yes | Tests, intervals, Kaplan-Meier, penalised fits |
+//! | `baselines` | | Logistic regression, naive Bayes, kNN, SVM, trees, ridge, Cox |
+//! | `regress` | | The RBF network and input doubling |
+//! | `neural` | | The perceptron, the Bayesian network, fuzzy inference |
+//! | `report` | | SVG plots and HTML reports |
+//! | `methods` | | Every method, by name: `Method`, `ModelFile`, `Grading` |
+//! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
 #[cfg(feature = "io")]
 mod condition;
+#[cfg(feature = "methods")]
+mod grading;
+#[cfg(feature = "methods")]
+mod method;
+#[cfg(feature = "methods")]
+mod model_file;
 pub mod prelude;
 
+#[cfg(feature = "baselines")]
+pub use sain_baselines as baselines;
 pub use sain_core::*;
 pub use sain_encode as encode;
 #[cfg(feature = "eval")]
@@ -14,8 +58,28 @@ pub use sain_infer as infer;
 #[cfg(feature = "io")]
 pub use sain_io as io;
 pub use sain_metric as metric;
+#[cfg(feature = "neural")]
+pub use sain_neural as neural;
+#[cfg(feature = "regress")]
+pub use sain_regress as regress;
+#[cfg(feature = "report")]
+pub use sain_report as report;
 #[cfg(feature = "stats")]
 pub use sain_stats as stats;
 
+#[cfg(all(doctest, feature = "io", feature = "methods"))]
+mod manual {
+    #[doc = include_str!("../../../docs/guide.md")]
+    struct Guide;
+    #[doc = include_str!("../../../docs/extending.md")]
+    struct Extending;
+}
+
 #[cfg(feature = "io")]
 pub use crate::condition::Condition;
+#[cfg(feature = "methods")]
+pub use crate::{
+    grading::Grading,
+    method::{AnyModel, Method},
+    model_file::ModelFile,
+};

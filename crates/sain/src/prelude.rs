@@ -6,8 +6,10 @@ pub use sain_core::{
 };
 pub use sain_encode::Metric;
 #[cfg(feature = "eval")]
-pub use sain_eval::Folds;
+pub use sain_eval::{Evaluator, Folds, evaluate};
 pub use sain_index::{Repository, Search};
+#[cfg(feature = "infer")]
+pub use sain_infer::{Delta, Sain, Wwknn};
 #[cfg(feature = "io")]
 pub use sain_io::{Reader, read_table};
 pub use sain_metric::{Distance, MissingRule};

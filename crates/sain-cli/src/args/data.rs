@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sain::Schema;
 use sain::prelude::*;
+use sain::{Error, ModelFile, Progress, Schema};
 
-use super::{Distance, Reading};
+use super::{Context, Distance, Reading};
 use crate::failure::{Failure, Result};
 use crate::output::notes;
 
@@ -31,9 +31,34 @@ pub(crate) struct Opened<'a> {
     pub(crate) source: Source,
 }
 
+/// Where a table's own schema file lies: `joined.schema.toml` for `joined.csv`.
+pub(crate) fn schema_beside(table: &Path) -> PathBuf {
+    table.with_extension("schema.toml")
+}
+
 impl Data {
     pub(crate) fn open(&self) -> Result<Opened<'_>> {
-        let reader = self.reading.reader()?;
+        self.open_keeping(&[])
+    }
+
+    /// The `kept` columns are read even if --ignore names them, though not as criteria.
+    pub(crate) fn open_keeping(&self, kept: &[String]) -> Result<Opened<'_>> {
+        if ModelFile::is_stored_at(&self.path) {
+            let error = Error::data(
+                "this is a fitted model, and the command needs records",
+                "give a table or a repository",
+            );
+            return Err(error.in_file(&self.path).into());
+        }
+        // Otherwise a joined table would be split at random whenever its schema is forgotten.
+        let beside = Some(schema_beside(&self.path));
+        let beside = beside
+            .filter(|path| self.reading.columns.schema.is_none() && self.path.is_file() && path.is_file());
+        notes(beside.iter().map(|path| format!("using the schema {}", path.display())));
+        let reader =
+            self.reading.reader_with(self.reading.columns.schema.as_deref().or(beside.as_deref()))?;
+        let kept = kept.iter().filter(|name| self.reading.columns.ignore.contains(name));
+        let reader = kept.fold(reader, |reader, name| reader.role(name, Role::Outcome));
         let source = if self.path.is_dir() {
             let repository = Repository::open(&self.path)?;
             self.reading.require_kinds_of(repository.schema())?;
@@ -65,11 +90,55 @@ impl Opened<'_> {
         let columns = &self.data.reading.columns;
         let table = match &self.source {
             Source::Table(table) => table.clone(),
-            Source::Stored(repository) => repository.table()?.ignore(&columns.ignore)?,
+            Source::Stored(repository) => {
+                // A column that was ignored when the repository was built is gone already.
+                let table = repository.table()?;
+                let stored = Vec::from_iter(columns.ignore.iter().filter(|name| table.column(name).is_ok()));
+                let absent = columns.ignore.iter().filter(|name| !stored.contains(name));
+                notes(absent.map(|name| format!("--ignore {name}: the repository has no such column")));
+                table.ignore(stored)?
+            }
         };
+        // A column that is both the key and the group has had only one of the two roles so far.
+        let table = columns.group.iter().try_fold(table, |table, name| table.with_role(name, Role::Group))?;
         let target = self.target();
         let outcomes = target.iter().flat_map(Target::columns).map(|name| (name, Role::Outcome));
         Ok(outcomes.into_iter().try_fold(table, |table, (name, role)| table.with_role(name, role))?)
+    }
+
+    /// The records, and those of them that have an outcome.
+    pub(crate) fn labelled(&self) -> Result<(Table, Cohort)> {
+        let unnamed = || Failure::usage("name the outcome: --target COL, or --time COL with --event COL");
+        let (target, table) = (self.target().ok_or_else(unnamed)?, self.table()?);
+        let cohort = table.cohort(&target).map_err(|error| self.located(error))?;
+        notes(cohort.table().notes().iter().filter(|note| !table.notes().contains(note)));
+        Ok((table, cohort))
+    }
+
+    pub(crate) fn cohort(&self) -> Result<Cohort> {
+        Ok(self.labelled()?.1)
+    }
+
+    pub(crate) fn located(&self, error: Error) -> Error {
+        error.in_file(&self.data.path)
+    }
+
+    /// The settings that a repository was built with, unless they are the default ones.
+    pub(crate) fn stored_metric(&self) -> Option<Metric> {
+        let Source::Stored(repository) = &self.source else { return None };
+        Some(repository.metric().settings().clone()).filter(|metric| *metric != Metric::new())
+    }
+
+    /// For a method that gives estimates alone, and reports no progress.
+    pub(crate) fn context(&self, cohort: &Cohort, seed: u64) -> Context {
+        Context {
+            seed,
+            task: cohort.outcome().task(),
+            stored_metric: self.stored_metric(),
+            listed: None,
+            progress: Progress::default(),
+            is_scored: false,
+        }
     }
 
     /// The records, ready to be searched.
@@ -86,7 +155,7 @@ impl Opened<'_> {
             Some(target) => Repository::labelled(table, &metric, &target),
             None => metric.fit(table).and_then(|metric| Repository::with_metric(metric, table)),
         };
-        let repository = repository.map_err(|error| error.in_file(&self.data.path))?;
+        let repository = repository.map_err(|error| self.located(error))?;
         notes(repository.metric().notes());
         Ok(repository)
     }
@@ -122,9 +191,7 @@ impl Queries {
                 Err(Failure::usage("standard input can hold the data or the queries, but not both"))
             }
             (true, false) => Ok(()),
-            (false, _) => {
-                Ok(self.path.metadata().map(drop).map_err(|error| sain::Error::io(&self.path, error))?)
-            }
+            (false, _) => Ok(self.path.metadata().map(drop).map_err(|error| Error::io(&self.path, error))?),
         }
     }
 

@@ -11,7 +11,7 @@ const RULES: [(&str, MissingRule); 3] =
 const SCALES: [(&str, Scale); 3] =
     [("range", Scale::Range), ("rank", Scale::Rank), ("robust", Scale::Robust)];
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Distance")]
 pub(crate) struct Distance {
     /// What a missing cell adds to a distance

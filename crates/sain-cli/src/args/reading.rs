@@ -1,6 +1,6 @@
 //! The flags that say how a table file is read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sain::Schema;
@@ -46,7 +46,7 @@ pub(crate) struct Outcome {
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
 pub(crate) struct Columns {
-    /// A schema file, as `sain inspect` writes it; flags override it
+    /// A schema file, as `sain inspect` writes it; flags override it [default: NAME.schema.toml beside the table]
     #[arg(long, value_name = "FILE")]
     pub(crate) schema: Option<PathBuf>,
     /// Columns of categories, however they are written
@@ -66,7 +66,7 @@ pub(crate) struct Columns {
     text: Vec<String>,
     /// Your own record key: shown in results, and no criterion
     #[arg(long, value_name = "COL")]
-    key: Option<String>,
+    pub(crate) key: Option<String>,
     /// Rows with one value stay in one fold; no criterion
     #[arg(long, value_name = "COL")]
     pub(crate) group: Option<String>,
@@ -156,8 +156,12 @@ impl Layout {
 impl Reading {
     /// A reader of any of the command's tables.
     pub(crate) fn reader(&self) -> Result<Reader> {
-        let Columns { schema, categorical, ignore, series, image, text, key, group } = &self.columns;
-        let declared = schema.as_ref().map(SchemaFile::read).transpose()?.unwrap_or_default();
+        self.reader_with(self.columns.schema.as_deref())
+    }
+
+    pub(super) fn reader_with(&self, schema: Option<&Path>) -> Result<Reader> {
+        let Columns { categorical, ignore, series, image, text, key, group, .. } = &self.columns;
+        let declared = schema.map(SchemaFile::read).transpose()?.unwrap_or_default();
         let reader = self.layout.for_any(Reader::from_schema_file(declared)).categorical(categorical);
         let reader = text.iter().fold(series.iter().fold(reader, Reader::series), Reader::text);
         let reader = image.iter().fold(reader, |reader, it| reader.image(&it.prefix, it.width, it.height));

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
+use sain::ModelFile;
 use sain::index::Writer;
 use sain::prelude::*;
 
@@ -158,13 +159,17 @@ impl Refit {
 
 #[derive(Args)]
 pub(crate) struct Verify {
-    /// The repository to check
-    #[arg(value_name = "REPO.sain")]
+    /// The repository or model file to check
     path: PathBuf,
 }
 
 impl Verify {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
+        if ModelFile::is_stored_at(&self.path) {
+            let criteria = ModelFile::open(&self.path)?.model.schema().fields().len();
+            return out
+                .done(format!("{} is a sound model", self.path.display()), &[("criteria", criteria as u64)]);
+        }
         describe(out, &self.path, "is sound")
     }
 }

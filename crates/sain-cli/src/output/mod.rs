@@ -2,6 +2,7 @@
 
 mod grid;
 pub(crate) mod neighbours;
+mod progress;
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, StdoutLock, Write};
@@ -12,6 +13,7 @@ use sain::io::CsvWriter;
 use serde::Serialize;
 
 pub(crate) use self::grid::{Cell, Grid, cells, rounded};
+pub(crate) use self::progress::Bar;
 use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -108,6 +110,11 @@ pub(crate) fn tell(kind: &str, message: &str) {
 
 pub(crate) fn notes(notes: impl IntoIterator<Item = impl AsRef<str>>) {
     notes.into_iter().for_each(|note| tell("note", note.as_ref()));
+}
+
+/// "95%", "97.5%".
+pub(crate) fn percent(share: f64) -> String {
+    format!("{}%", (share * 1e6).round() / 1e4)
 }
 
 /// "1 record", "2 records".

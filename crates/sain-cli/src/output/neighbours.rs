@@ -94,5 +94,5 @@ pub(crate) fn query_title(query: RecordId, key: Option<&str>) -> String {
 }
 
 pub(crate) fn flags_cell(flags: &[Flag]) -> Cell {
-    Cell::from(flags.iter().map(Flag::to_string).collect::<Vec<_>>().join("; "))
+    Cell::from((!flags.is_empty()).then(|| Vec::from_iter(flags.iter().map(Flag::to_string)).join("; ")))
 }
