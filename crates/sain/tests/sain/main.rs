@@ -1,0 +1,4 @@
+//! Methods by name, and model files.
+
+mod methods;
+mod model_files;
