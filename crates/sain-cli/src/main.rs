@@ -8,8 +8,7 @@ mod output;
 
 use std::process::ExitCode;
 
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{cluster, compare, evaluate, fit, inspect, join, markers, predict, search, store};
 use crate::failure::{Failure, Result};
@@ -75,25 +74,6 @@ enum Command {
     Verify(store::Verify),
 }
 
-/// The flags that a report states, so that its result can be had again. The others may name a patient's
-/// file or an identifier's column, or change nothing in the result.
-fn stated_flags(matches: &ArgMatches) -> String {
-    let Some((_, matches)) = matches.subcommand() else { return String::new() };
-    let stating = args::Choice::augment_args(clap::Command::new(""))
-        .args(["categorical", "series", "text", "positive"].map(|name| Arg::new(name).long(name)));
-    let stated = stating.get_arguments().filter_map(|arg| {
-        let id = arg.get_id().as_str();
-        let values = matches.try_get_raw(id).ok()??.map(|value| value.to_string_lossy()).collect::<Vec<_>>();
-        let value =
-            if arg.get_action().takes_values() { format!(" {}", values.join(",")) } else { String::new() };
-        (matches.value_source(id)? == ValueSource::CommandLine)
-            .then(|| Some(format!("--{}{value}", arg.get_long()?)))?
-    });
-    Some(stated.collect::<Vec<_>>().join(" "))
-        .filter(|flags| !flags.is_empty())
-        .unwrap_or_else(|| "none".to_owned())
-}
-
 fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
     if let Some(threads) = general.threads {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into());
@@ -125,5 +105,5 @@ fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
 fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    run(cli, &stated_flags(&matches)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    run(cli, &args::stated_flags(&matches)).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

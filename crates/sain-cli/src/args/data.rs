@@ -13,7 +13,7 @@ use crate::output::notes;
 #[derive(Args)]
 pub(crate) struct Data {
     /// A table file, `-` for standard input, or a repository
-    #[arg(value_name = "DATA")]
+    #[arg(value_name = "DATA", help_heading = None)]
     pub(crate) path: PathBuf,
     #[command(flatten)]
     pub(crate) reading: Reading,
@@ -22,7 +22,7 @@ pub(crate) struct Data {
 /// What `DATA` turned out to be.
 pub(crate) enum Source {
     Table(Table),
-    Stored(Repository),
+    Stored(Box<Repository>),
 }
 
 pub(crate) struct Opened<'a> {
@@ -34,6 +34,14 @@ pub(crate) struct Opened<'a> {
 /// Where a table's own schema file lies: `joined.schema.toml` for `joined.csv`.
 pub(crate) fn schema_beside(table: &Path) -> PathBuf {
     table.with_extension("schema.toml")
+}
+
+/// Makes `name` the only group. A key stays the key, and groups its rows as that.
+fn grouped_by(table: Table, name: &str) -> sain::Result<Table> {
+    let is_key = table.column(name)?.field().role == Role::Key;
+    let groups = table.columns().iter().filter(|column| column.field().role == Role::Group);
+    let groups = Vec::from_iter(groups.map(|column| column.name().to_owned()));
+    table.ignore(groups)?.with_role(name, if is_key { Role::Key } else { Role::Group })
 }
 
 impl Data {
@@ -62,7 +70,7 @@ impl Data {
         let source = if self.path.is_dir() {
             let repository = Repository::open(&self.path)?;
             self.reading.require_kinds_of(repository.schema())?;
-            Source::Stored(repository)
+            Source::Stored(Box::new(repository))
         } else {
             let table = self.reading.layout.for_first(reader.clone()).read(&self.path)?;
             notes(table.notes());
@@ -99,8 +107,7 @@ impl Opened<'_> {
                 table.ignore(stored)?
             }
         };
-        // A column that is both the key and the group has had only one of the two roles so far.
-        let table = columns.group.iter().try_fold(table, |table, name| table.with_role(name, Role::Group))?;
+        let table = columns.group.iter().try_fold(table, |table, name| grouped_by(table, name))?;
         let target = self.target();
         let outcomes = target.iter().flat_map(Target::columns).map(|name| (name, Role::Outcome));
         Ok(outcomes.into_iter().try_fold(table, |table, (name, role)| table.with_role(name, role))?)
@@ -110,7 +117,18 @@ impl Opened<'_> {
     pub(crate) fn labelled(&self) -> Result<(Table, Cohort)> {
         let unnamed = || Failure::usage("name the outcome: --target COL, or --time COL with --event COL");
         let (target, table) = (self.target().ok_or_else(unnamed)?, self.table()?);
-        let cohort = table.cohort(&target).map_err(|error| self.located(error))?;
+        let is_repeated = |key: &&Column| key.to_labels().levels().len() < key.len() - key.missing_count();
+        let grouped = match (
+            table.column_with_role(Role::Group),
+            table.column_with_role(Role::Key).filter(is_repeated),
+        ) {
+            (None, Some(key)) => {
+                notes([format!("rows that share a {} stay in one fold", key.name())]);
+                table.clone().with_role(key.name(), Role::Group)?
+            }
+            _ => table.clone(),
+        };
+        let cohort = grouped.cohort(&target).map_err(|error| self.located(error))?;
         notes(cohort.table().notes().iter().filter(|note| !table.notes().contains(note)));
         Ok((table, cohort))
     }
@@ -147,7 +165,7 @@ impl Opened<'_> {
             Source::Table(table) => table,
             Source::Stored(repository) => {
                 self.data.reading.require_roles_of(repository.schema())?;
-                return distance.over_stored(repository.clone());
+                return distance.over_stored(Repository::clone(repository));
             }
         };
         let metric = distance.over(Metric::new());

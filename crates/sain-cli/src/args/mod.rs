@@ -14,7 +14,7 @@ pub(crate) use self::data::{Data, Opened, Queries, Source, schema_beside};
 pub(crate) use self::distance::Distance;
 pub(crate) use self::method::{Choice, Context, SCORES, Settings, method_name};
 pub(crate) use self::reading::{Layout, Reading};
-pub(crate) use self::report::Report;
+pub(crate) use self::report::{Report, stated_flags};
 pub(crate) use self::validation::Validation;
 
 /// A parser of a library's enum, from the word for each of its values.

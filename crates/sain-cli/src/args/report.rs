@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args};
 use sain::report::Page;
 
+use super::Choice;
 use crate::failure::{Result, refuse};
 use crate::output::notes;
 
@@ -40,4 +42,23 @@ impl Report {
         }
         Ok(())
     }
+}
+
+/// The flags that a report states, so that its result can be had again. The others may name a patient's
+/// file or an identifier's column, or change nothing in the result.
+pub(crate) fn stated_flags(matches: &ArgMatches) -> String {
+    let Some((_, matches)) = matches.subcommand() else { return String::new() };
+    let stating = Choice::augment_args(clap::Command::new(""))
+        .args(["categorical", "series", "image", "text", "positive"].map(|name| Arg::new(name).long(name)));
+    let stated = stating.get_arguments().filter_map(|arg| {
+        let id = arg.get_id().as_str();
+        let values = matches.try_get_raw(id).ok()??.map(|value| value.to_string_lossy()).collect::<Vec<_>>();
+        let value =
+            if arg.get_action().takes_values() { format!(" {}", values.join(",")) } else { String::new() };
+        (matches.value_source(id)? == ValueSource::CommandLine)
+            .then(|| Some(format!("--{}{value}", arg.get_long()?)))?
+    });
+    Some(stated.collect::<Vec<_>>().join(" "))
+        .filter(|flags| !flags.is_empty())
+        .unwrap_or_else(|| "none".to_owned())
 }

@@ -12,7 +12,7 @@ use crate::failure::Result;
 use crate::memory;
 use crate::output::{Bar, Cell, Format, Grid, Output, cells, notes};
 
-/// Past this many known cells, sampling a posterior in every fold outlasts all the other methods together many times over.
+/// Past this many cells, sampling a posterior in every fold takes far longer than all the other methods.
 const MOST_CELLS_TO_SAMPLE: usize = 20_000;
 
 #[derive(Args)]

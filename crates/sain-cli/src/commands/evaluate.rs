@@ -1,6 +1,6 @@
 //! `sain evaluate`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sain::eval::{Evaluation, Scores};
@@ -66,12 +66,7 @@ impl Evaluate {
     }
 }
 
-fn read_outside(
-    opened: &Opened,
-    training: &Table,
-    cohort: &Cohort,
-    path: &PathBuf,
-) -> Result<(Table, Cohort)> {
+fn read_outside(opened: &Opened, training: &Table, cohort: &Cohort, path: &Path) -> Result<(Table, Cohort)> {
     let needed = training.retain(|column| !matches!(column.field().role, Role::Key | Role::Ignored)).schema();
     let table = match Repository::is_stored_at(path) {
         true => Repository::open(path)?.table(),

@@ -38,9 +38,11 @@ impl Fit {
         let mut opened = self.data.open()?;
         let cohort = opened.cohort()?;
         // A model may hold the repository as it is, and its keys must not go into the file.
-        if let Source::Stored(repository) = &mut opened.source {
+        if let Source::Stored(repository) = &mut opened.source
+            && repository.schema().fields().iter().any(|field| field.role == Role::Key)
+        {
             let keyless = repository.table()?.retain(|column| column.field().role != Role::Key);
-            *repository = Repository::with_metric(repository.metric().clone(), &keyless)?;
+            **repository = Repository::with_metric(repository.metric().clone(), &keyless)?;
         }
         fit(&opened, &cohort, &self.choice, seed, Some(LISTED))?.save(&self.output)?;
         let (method, records) = (self.choice.label(), counted(cohort.len(), "record"));

@@ -102,7 +102,8 @@ impl Find {
         if self.conditions.is_empty() {
             return Ok(search);
         }
-        Ok(search.filter(Condition::filter(&self.conditions, &repository.table()?)?))
+        let tested = repository.columns(&Vec::from_iter(self.conditions.iter().map(Condition::column)))?;
+        Ok(search.filter(Condition::filter(&self.conditions, &tested)?))
     }
 }
 

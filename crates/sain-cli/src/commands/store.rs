@@ -28,9 +28,17 @@ pub(crate) struct Index {
 impl Index {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
         let opened = self.data.open()?;
-        if let Source::Stored(_) = opened.source {
-            let reason = "cannot change a stored repository; index its table again";
-            refuse([("--weights", !self.distance.weights.is_empty())], reason)?;
+        match &opened.source {
+            Source::Table(table) => notes(table.column_with_role(Role::Group).map(|group| {
+                format!(
+                    "groups are not stored; to keep them together in later folds, give --key {}",
+                    group.name()
+                )
+            })),
+            Source::Stored(_) => {
+                let reason = "cannot change a stored repository; index its table again";
+                refuse([("--weights", !self.distance.weights.is_empty())], reason)?;
+            }
         }
         let repository = opened.repository(&self.distance)?;
         if self.force { repository.save_over(&self.output) } else { repository.save(&self.output) }?;

@@ -21,7 +21,7 @@ pub(crate) enum Cell {
 
 /// A row from values of any type that makes a [`Cell`].
 macro_rules! cells {
-    ($($value:expr),* $(,)?) => { vec![$($crate::output::Cell::from($value)),*] };
+    ($($value:expr),* $(,)?) => { Vec::from([$($crate::output::Cell::from($value)),*]) };
 }
 pub(crate) use cells;
 
@@ -35,8 +35,14 @@ impl Cell {
         }
     }
 
-    fn shown(&self) -> String {
+    fn size(&self) -> Option<f64> {
+        if let Self::Number(number) | Self::Signed(number) = self { Some(number.abs()) } else { None }
+    }
+
+    fn shown(&self, is_tiny: bool) -> String {
         match self {
+            Self::Number(number) if is_tiny => format!("{number:.2e}"),
+            Self::Signed(number) if is_tiny => format!("{number:+.2e}"),
             Self::Number(number) => format!("{number:.3}"),
             Self::Signed(number) => format!("{number:+.3}"),
             Self::Text(text) => match text.char_indices().nth(WIDEST_CELL) {
@@ -50,7 +56,11 @@ impl Cell {
 
 /// A number in the user's own unit, which may be tiny: three decimals, or else three digits.
 pub(crate) fn rounded(number: f64) -> String {
-    if number == 0.0 || number.abs() >= 0.01 { format!("{number:.3}") } else { format!("{number:.2e}") }
+    Cell::Number(number).shown(is_tiny(number))
+}
+
+fn is_tiny(number: f64) -> bool {
+    number != 0.0 && number.abs() < 0.005
 }
 
 macro_rules! cell_from {
@@ -105,13 +115,20 @@ impl Grid {
             let mut body =
                 self.0[1..].iter().map(|row| &row[column]).filter(|cell| !matches!(cell, Cell::Empty));
             let is_text = matches!(body.next()?, Cell::Text(_));
-            Some((column, self.0.iter().map(|row| row[column].shown().width()).max()?, is_text))
+            let greatest = self.0.iter().filter_map(|row| row[column].size()).fold(0.0, f64::max);
+            let is_tiny = is_tiny(greatest);
+            Some((
+                column,
+                self.0.iter().map(|row| row[column].shown(is_tiny).width()).max()?,
+                is_text,
+                is_tiny,
+            ))
         };
-        let columns: Vec<(usize, usize, bool)> = (0..self.0[0].len()).filter_map(layout).collect();
+        let columns: Vec<_> = (0..self.0[0].len()).filter_map(layout).collect();
         self.0.iter().map(move |row| {
             let mut line = String::new();
-            for &(column, width, is_text) in &columns {
-                let text = row[column].shown();
+            for &(column, width, is_text, is_tiny) in &columns {
+                let text = row[column].shown(is_tiny);
                 let padding = " ".repeat(width - text.width());
                 line.extend(if is_text { ["  ", &text, &padding] } else { ["  ", &padding, &text] });
             }

@@ -39,7 +39,12 @@ impl Shown<'_> {
     pub(crate) const HEADER: [&'static str; 4] = ["id", "key", "distance", "outcome"];
 
     pub(crate) fn cells(&self) -> Vec<Cell> {
-        cells![self.id.0, self.key, self.distance, self.outcome.map(Observed::to_string)]
+        cells![
+            (!self.id.is_synthetic()).then_some(self.id.0),
+            self.key,
+            self.distance,
+            self.outcome.map(Observed::to_string)
+        ]
     }
 
     /// The criteria that make up most of the distance, such as `age 41%, chol (missing) 30%`.

@@ -57,6 +57,10 @@ fn a_joined_table_is_split_by_its_key_unless_asked() {
     let accuracy = |flags| score(&desk.json(&format!("{line} {flags}"))[0], "accuracy");
     assert!(accuracy("") < 0.7 && accuracy("--random-folds") > 0.95);
     assert_eq!(accuracy(""), accuracy("--schema j.schema.toml"));
+    assert_eq!(accuracy(""), accuracy("--key gene"));
+    assert_says(&desk.ok("index j.csv --target y -o r.sain").err, "--key gene");
+    desk.ok("index j.csv --target y --key gene -o r.sain --force");
+    assert_eq!(accuracy(""), score(&desk.json(&line.replace("j.csv", "r.sain"))[0], "accuracy"));
     std::fs::remove_file(desk.path("j.schema.toml")).unwrap();
     assert!(accuracy("--group gene --key gene") < 0.7);
 }

@@ -146,6 +146,12 @@ fn the_level_sets_intervals_and_conformal_sets() {
 }
 
 #[test]
+fn tiny_values_are_not_shown_as_zero() {
+    let desk = Desk::with("x,y\n0,0.000012\n1,0.000034\n2,0.000056\n", "x\n0\n2\n");
+    assert_says(&desk.ok(&format!("{PREDICT} --target y --method knn --k 1")).out, "5.60e-5");
+}
+
+#[test]
 fn keys_name_queries_and_neighbours() {
     let desk = Desk::with("mrn,x,y\n007,0,a\n008,9,b\n", "x,mrn\n8,new\n");
     let answer = &desk.json(&format!("{PREDICT} --target y --key mrn --method delta --k 1 --explain"))[0];

@@ -103,6 +103,7 @@ fn weights_and_conditions_narrow_a_search() {
     let found = |flags| ids(&desk.json(&format!("{SEARCH} --all {flags}"))[0]);
     assert_eq!((found("")[0], found("--weights sex=0")[0]), (1, 0));
     assert_eq!(found("--where age>=50"), [1, 2]);
+    assert_eq!(found("--where age>=50 --where AGE<80"), [1]);
     assert_eq!(found("--where age!=50,80"), [0]);
     assert_eq!(found("--where sex=f --where seen>2024-02-01"), [2]);
     desk.fails(&format!("{SEARCH} --all --where age>old"), 2, &["age", "old"]);

@@ -18,8 +18,11 @@ use crate::failure::{Result, refuse};
 use crate::output::neighbours::{Annotations, Shown};
 use crate::output::{Format, Grid, Ordered, Output, notes};
 
-/// Answers carry their neighbours and curves, so only so many are held at once.
+/// Answers carry their curves, and each neighbour a share per criterion, so only so many are held at once.
 const QUERIES_AT_ONCE: usize = 512;
+const SHARES_AT_ONCE: usize = 1 << 23;
+/// The patients who get a full account in a report; the others get a line each.
+const DETAILED: usize = 20;
 const MOST_REPORTED: usize = 1000;
 
 #[derive(Args)]
@@ -89,9 +92,18 @@ impl Predict {
                 (reported.len() < queries.len())
                     .then(|| format!("the report covers the first {MOST_REPORTED} queries")),
             );
-            let predictions = fitted.model.predict(&reported)?;
-            let report =
-                PatientReport::new(fitted.model.schema(), &reported, &predictions).target(&fitted.target);
+            let mut predictions = Vec::new();
+            for part in self.parts(&reported, fitted) {
+                for mut prediction in fitted.model.predict(&part)? {
+                    if predictions.len() >= DETAILED {
+                        prediction.neighbours = Vec::new();
+                    }
+                    predictions.push(prediction);
+                }
+            }
+            let report = PatientReport::new(fitted.model.schema(), &reported, &predictions)
+                .target(&fitted.target)
+                .detailed(DETAILED);
             let report =
                 cohort.iter().fold(report.level(fitted.level).at(self.at.clone()), PatientReport::cohort);
             let report = match cohort {
@@ -116,8 +128,8 @@ impl Predict {
             out.grid(&grid)?;
         }
         let mut is_cautioned = false;
-        for rows in Vec::from_iter(0..queries.len()).chunks(self.queries.batch.unwrap_or(QUERIES_AT_ONCE)) {
-            let part = &queries.select(rows);
+        for part in self.parts(queries, fitted) {
+            let part = &part;
             let predictions =
                 fitted.model.predict(part).map_err(|error| error.in_file(&self.queries.path))?;
             let verdicts = grading.as_ref().map(|it| it.grade(fitted, part, &predictions)).transpose()?;
@@ -143,6 +155,18 @@ impl Predict {
             out.grid(&grid)?;
         }
         Ok(())
+    }
+
+    fn parts<'a>(&self, queries: &'a Table, fitted: &ModelFile) -> impl Iterator<Item = Table> + use<'a> {
+        let shares_per_answer = self.listed().saturating_mul(fitted.model.schema().fields().len().max(1));
+        let size =
+            self.queries.batch.unwrap_or((SHARES_AT_ONCE / shares_per_answer).clamp(1, QUERIES_AT_ONCE));
+        let part = move |first| queries.select(&Vec::from_iter((first..queries.len()).take(size)));
+        (0..queries.len()).step_by(size).map(part)
+    }
+
+    fn listed(&self) -> usize {
+        self.neighbours.unwrap_or(0).max(LISTED)
     }
 
     fn has_evidence(&self, queries: &Table, format: Format) -> bool {
@@ -176,7 +200,7 @@ impl Predict {
         self.require_task(cohort.outcome().task())?;
         let queries = self.read_queries(opened.next_reader(), &table.schema(), grading)?;
         let has_evidence = self.has_evidence(&queries, format) || self.report.is_wanted();
-        let listed = has_evidence.then(|| self.neighbours.unwrap_or(0).max(LISTED));
+        let listed = has_evidence.then(|| self.listed());
         let fitted = fit(&opened, &cohort, &self.choice, seed, listed)?;
         let records = if has_evidence { Annotations::of(&table, None)? } else { Annotations::default() };
         Ok(Case { fitted, queries, records, cohort: Some(cohort) })
@@ -218,7 +242,7 @@ impl View<'_> {
         prediction.neighbours.iter().take(self.most_shown).map(|neighbour| Shown {
             id: neighbour.id,
             distance: neighbour.distance,
-            key: self.records.key(neighbour.id),
+            key: if neighbour.id.is_synthetic() { Some("made up") } else { self.records.key(neighbour.id) },
             outcome: neighbour.outcome.as_ref(),
             weight: Some(neighbour.weight),
             shares: &neighbour.shares,
