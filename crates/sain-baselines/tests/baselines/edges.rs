@@ -11,14 +11,16 @@ fn noise(seed: u64, count: usize) -> Vec<f64> {
     ChaCha8Rng::seed_from_u64(seed).random_iter().take(count).collect()
 }
 
-/// Classes in tight clusters on a grid, nine to a line.
+/// Classes in tight clusters on a grid, nine to a line. Each axis is measured twice.
 fn clusters(classes: usize, rows: usize, seed: u64) -> Table {
     let axis = |name: &str, seed: u64, place: fn(usize) -> usize| {
         let cells = noise(seed, rows).into_iter().enumerate();
         Column::numeric(name, cells.map(|(row, shift)| place(row % classes) as f64 + 0.2 * shift))
     };
     let labels = Column::nominal("class", (0..rows).map(|row| (row % classes).to_string()));
-    Table::new([axis("x", seed, |class| class % 9), axis("y", seed + 1, |class| class / 9), labels]).unwrap()
+    let across = [("x", 0), ("x again", 10)].map(|(name, shift)| axis(name, seed + shift, |class| class % 9));
+    let down = [("y", 20), ("y again", 30)].map(|(name, shift)| axis(name, seed + shift, |class| class / 9));
+    Table::new(across.into_iter().chain(down).chain([labels])).unwrap()
 }
 
 #[test]
@@ -74,9 +76,8 @@ fn identical_rows_give_the_shares_of_their_classes() {
 #[test]
 fn wild_queries_get_probabilities() {
     let cohort = clusters(18, 90, 0).cohort(&Target::classes("class")).unwrap();
-    let queries =
-        Table::new([Column::numeric("x", [f64::MAX, -1e300]), Column::numeric("y", [f64::MIN, 1e-300])])
-            .unwrap();
+    let wild = [("x", f64::MAX), ("x again", -1e300), ("y", f64::MIN), ("y again", 1e-300)];
+    let queries = Table::new(wild.map(|(name, value)| Column::numeric(name, [value, -value]))).unwrap();
     macro_rules! check {
         ($name:literal, $learner:expr) => {
             for answer in $learner.fit(&cohort).unwrap().predict(&queries).unwrap() {
