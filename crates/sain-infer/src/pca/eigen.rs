@@ -150,7 +150,9 @@ fn sweep(diagonal: &mut [f64], beside: &mut [f64], rotations: &mut Vec<(f64, f64
     let (mut cos, mut sin, mut moved) = (1.0, 1.0, 0.0);
     for i in (0..last).rev() {
         let (bulge, kept) = (sin * beside[i], cos * beside[i]);
-        let length = bulge.hypot(lead);
+        // `hypot` is several times slower, and needed only where the squares underflow.
+        let squares = bulge * bulge + lead * lead;
+        let length = if squares > 1e-280 { squares.sqrt() } else { bulge.hypot(lead) };
         beside[i + 1] = length;
         (cos, sin) = if length > 0.0 { (lead / length, bulge / length) } else { (1.0, 0.0) };
         rotations.push((cos, sin));

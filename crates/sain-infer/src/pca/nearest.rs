@@ -1,13 +1,15 @@
 //! Exact Euclidean search over the rows of a matrix.
 //!
 //! The points are cut into leaves by a k-d partition. A batch of queries skips the leaves whose box
-//! is out of reach, screens the others with one `f32` matrix product each, and measures the few
+//! is out of reach, screens the others with `f32` dot products, and measures the few
 //! survivors in `f64`. The screen errs only towards keeping a point, so it never changes a result.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
-use ndarray::linalg::general_mat_mul;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+use ndarray::ArrayView2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,8 +17,12 @@ const LEAF_POINTS: usize = 256;
 const BATCH_QUERIES: usize = 256;
 /// Boxes span only the widest axes: with more, they cost more and rule nothing out.
 const BOX_AXES: usize = 8;
-/// Screened distances are compared this many at a time, which the compiler turns into vector code.
-const LANES: usize = 16;
+/// The screen holds points in blocks of this many, column by column: two of the widest vectors.
+const BLOCK: usize = 32;
+/// This many queries share each load of the screen.
+const TEAM: usize = 4;
+/// A split takes the widest axis of about this many of its points.
+const SPLIT_SAMPLE: usize = 32;
 
 type Corner = [f64; BOX_AXES];
 
@@ -25,6 +31,8 @@ type Corner = [f64; BOX_AXES];
 pub(super) struct Near {
     pub(super) squared: f64,
     pub(super) point: usize,
+    /// The weight of the rows that are copies of the point.
+    pub(super) mass: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,31 +45,38 @@ struct Leaf {
 }
 
 impl Leaf {
-    /// No point of the leaf has a squared distance below this.
-    fn gap(&self, query: &Corner) -> f64 {
-        let outside = |axis: usize| {
-            let (below, above) = (self.low[axis] - query[axis], query[axis] - self.high[axis]);
-            // Twice the positive part, without a branch.
-            (below + below.abs()) + (above + above.abs())
-        };
-        let twice: Corner = std::array::from_fn(outside);
-        twice.iter().map(|gap| gap * gap).sum::<f64>() / 4.0
+    /// How far outside the box a coordinate lies.
+    #[inline(always)]
+    fn outside(&self, axis: usize, x: f64) -> f64 {
+        let (below, above) = (self.low[axis] - x, x - self.high[axis]);
+        // The positive parts, without a branch.
+        ((below + below.abs()) + (above + above.abs())) / 2.0
     }
+}
+
+/// The squared distance at which the sorted `found` hold a mass of `k`.
+pub(super) fn kth(found: &[Near], k: f64) -> Option<f64> {
+    let mut mass = 0.0;
+    let fills = |near: &&Near| {
+        mass += near.mass;
+        mass >= k * (1.0 - 1e-12)
+    };
+    found.iter().find(fills).map(|near| near.squared)
 }
 
 /// The distinct rows of a matrix, arranged for search.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct PointIndex {
-    points: Array2<f64>,
+    points: Vec<f64>,
     /// The rows that are copies of point `i` are `rows[starts[i]..starts[i + 1]]`.
     rows: Vec<usize>,
     starts: Vec<usize>,
     masses: Vec<f64>,
-    centre: Array1<f64>,
+    centre: Vec<f64>,
     /// The root mean square distance between two rows.
     spread: f64,
-    /// Each point centred and in units of `spread`, then its squared length.
-    screen: Array2<f32>,
+    /// Each point centred and in units of `spread`, then its squared length, in blocks.
+    screen: Vec<[f32; BLOCK]>,
     axes: Vec<usize>,
     leaves: Vec<Leaf>,
 }
@@ -81,65 +96,63 @@ impl PointIndex {
         axes.sort_by(|&a, &b| variances[b].total_cmp(&variances[a]));
         axes.truncate(BOX_AXES);
 
-        let mut sorted: Vec<(f64, usize)> = (0..matrix.nrows()).map(|at| (row(at)[axes[0]], at)).collect();
-        let order = |a: usize, b: usize| row(a).partial_cmp(row(b)).unwrap_or(std::cmp::Ordering::Equal);
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| order(a.1, b.1).then(a.1.cmp(&b.1))));
-        let mut distinct: Vec<(Corner, &[(f64, usize)])> = sorted
-            .chunk_by(|a, b| a.0 == b.0 && row(a.1) == row(b.1))
-            .map(|copies| (corner(&axes, row(copies[0].1)), copies))
-            .collect();
+        let mut keyed: Vec<(f64, usize)> = (0..matrix.nrows()).map(|at| (row(at)[axes[0]], at)).collect();
+        keyed.sort_unstable_by_key(|&(key, _)| (key + 0.0).to_bits());
+        for alike in keyed.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
+            alike.sort_unstable_by(|a, b| (row(a.1), a.1).partial_cmp(&(row(b.1), b.1)).unwrap_or(Ordering::Equal));
+        }
+        let mut next_copy = vec![None; keyed.len()];
+        keyed.dedup_by(|copy, kept| {
+            let is_copy = copy.0 == kept.0 && row(copy.1) == row(kept.1);
+            if is_copy {
+                next_copy[copy.1] = next_copy[kept.1].replace(copy.1);
+            }
+            is_copy
+        });
         let mut leaves = Vec::new();
-        partition(&mut distinct, 0, (0, 0.0), &mut leaves);
+        partition(&mut keyed, (&row, &axes), 0, (0, 0.0), &mut leaves);
 
-        let (mut rows, mut starts, mut masses) = (Vec::new(), vec![0], Vec::new());
-        let mut points = Array2::zeros((distinct.len(), width));
-        for ((_, copies), mut point) in distinct.iter().zip(points.rows_mut()) {
-            point.assign(&ArrayView1::from(row(copies[0].1)));
-            rows.extend(copies.iter().map(|copy| copy.1));
+        let (mut rows, mut starts, mut masses) = (Vec::with_capacity(next_copy.len()), vec![0], Vec::new());
+        let mut points = Vec::with_capacity(keyed.len() * width);
+        for &(_, first) in &keyed {
+            points.extend_from_slice(row(first));
+            let copies = std::iter::successors(Some(first), |&at| next_copy[at]);
+            masses.push(copies.inspect(|&at| rows.push(at)).map(|at| weights[at]).sum());
             starts.push(rows.len());
-            masses.push(copies.iter().map(|copy| weights[copy.1]).sum());
         }
-        let screen = Array2::zeros((0, 0));
+        let (centre, screen) = (centre.to_vec(), Vec::new());
         let index = Self { points, rows, starts, masses, centre, spread, screen, axes, leaves };
-        let mut screen = Array2::zeros((index.masses.len(), width + 1));
-        for (point, coarse) in screen.rows_mut().into_iter().enumerate() {
-            let coarse = coarse.into_slice().unwrap_or_default();
-            coarse[width] = index.coarsen(index.point(point), 1.0, coarse) as f32;
+        Self { screen: index.coarse_points(), ..index }
+    }
+
+    fn coarse_points(&self) -> Vec<[f32; BLOCK]> {
+        let (count, width) = (self.masses.len(), self.width());
+        let (mut screen, mut coarse) = (vec![[0.0; BLOCK]; count.div_ceil(BLOCK) * (width + 1)], vec![0.0; width + 1]);
+        for point in 0..count {
+            coarse[width] = self.coarsen(self.point(point), 1.0, &mut coarse) as f32;
+            let block = &mut screen[point / BLOCK * (width + 1)..];
+            block.iter_mut().zip(&coarse).for_each(|(column, &x)| column[point % BLOCK] = x);
         }
-        Self { screen, ..index }
+        screen
     }
 
     pub(super) fn width(&self) -> usize {
-        self.points.ncols()
+        self.centre.len()
     }
 
     pub(super) fn spread(&self) -> f64 {
         self.spread
     }
 
-    /// The matrix rows that are copies of a point, lowest first.
+    /// The matrix rows that are copies of a point.
     pub(super) fn rows_of(&self, point: usize) -> &[usize] {
         &self.rows[self.starts[point]..self.starts[point + 1]]
-    }
-
-    pub(super) fn mass(&self, point: usize) -> f64 {
-        self.masses[point]
     }
 
     /// How far a squared distance may be from `squared` and still count as equal to it. A rotation
     /// rounds equal distances apart, and that must not decide a vote.
     pub(super) fn slack(&self, squared: f64) -> f64 {
         1e-10 * squared + 1e-22 * self.spread * self.spread
-    }
-
-    /// The squared distance at which the sorted `found` hold a mass of `k`.
-    pub(super) fn kth(&self, found: &[Near], k: f64) -> Option<f64> {
-        let mut mass = 0.0;
-        let fills = |near: &&Near| {
-            mass += self.masses[near.point];
-            mass >= k * (1.0 - 1e-12)
-        };
-        found.iter().find(fills).map(|near| near.squared)
     }
 
     /// For each query, `answer` of the points up to a mass of `k` and of those tied with the last,
@@ -156,7 +169,7 @@ impl PointIndex {
         let answer_batch = |batch: &[(usize, usize)]| -> Vec<(usize, T)> {
             let seeker = |&(home, at): &(usize, usize)| Seeker::new(self, queries[at], home, k);
             let mut seekers: Vec<Seeker> = batch.iter().map(seeker).collect();
-            self.search_batch(&mut seekers);
+            dispatch!(Level::new(), simd => self.search_batch(simd, &mut seekers));
             seekers.iter().zip(batch).map(|(seeker, &(_, at))| (at, answer(&seeker.found))).collect()
         };
         let mut answers: Vec<_> = homes.par_chunks(BATCH_QUERIES).flat_map_iter(answer_batch).collect();
@@ -177,41 +190,76 @@ impl PointIndex {
         range.start
     }
 
-    fn search_batch(&self, seekers: &mut [Seeker]) {
-        let mut gathered = Array2::zeros((seekers.len(), self.width() + 1));
-        let mut screened = Array2::zeros((seekers.len(), LEAF_POINTS.min(self.masses.len())));
-        let mut visit = |leaf: &Leaf, visitors: &mut [&mut Seeker]| {
-            for (seeker, mut row) in visitors.iter().zip(gathered.rows_mut()) {
-                row.assign(&ArrayView1::from(&seeker.coarse));
-            }
-            let mut screened = screened.slice_mut(s![..visitors.len(), ..leaf.points.len()]);
-            let points = self.screen.slice(s![leaf.points.clone(), ..]);
-            general_mat_mul(1.0, &gathered.slice(s![..visitors.len(), ..]), &points.t(), 0.0, &mut screened);
-            for (seeker, row) in visitors.iter_mut().zip(screened.axis_iter(Axis(0))) {
-                seeker.sift(row.as_slice().unwrap_or_default(), leaf.points.start);
-            }
-        };
-        for together in seekers.chunk_by_mut(|a, b| a.home == b.home) {
-            visit(&self.leaves[together[0].home], &mut Vec::from_iter(together));
+    #[inline(always)]
+    fn search_batch<S: Simd>(&self, simd: S, seekers: &mut [Seeker]) {
+        let (mut screened, mut visitors) = ([[0.0; LEAF_POINTS]; TEAM], Vec::from_iter(0..seekers.len()));
+        let homes: Vec<usize> = seekers.iter().map(|seeker| seeker.home).collect();
+        for together in visitors.chunk_by(|&a, &b| homes[a] == homes[b]) {
+            self.visit(simd, &self.leaves[homes[together[0]]], seekers, together, &mut screened);
         }
-        let middle = seekers[seekers.len() / 2].corner;
-        let mut order: Vec<(f64, usize)> =
-            self.leaves.iter().map(|leaf| leaf.gap(&middle)).zip(0..).collect();
+        let along = |&axis: &usize| Vec::from_iter(seekers.iter().map(|seeker| seeker.query[axis]));
+        let corners: Vec<Vec<f64>> = self.axes.iter().map(along).collect();
+        let mut reaches: Vec<f64> = seekers.iter().map(|seeker| seeker.reach).collect();
+        let from_middle = |leaf: &Leaf| -> f64 {
+            corners.iter().enumerate().map(|(axis, xs)| leaf.outside(axis, xs[xs.len() / 2]).powi(2)).sum()
+        };
+        let mut order: Vec<(f64, usize)> = self.leaves.iter().map(from_middle).zip(0..).collect();
         order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+
+        let mut margins = reaches.clone();
         for (_, at) in order {
             let leaf = &self.leaves[at];
-            let reaches =
-                |seeker: &&mut Seeker| seeker.home != at && leaf.gap(&seeker.corner) <= seeker.reach;
-            let mut visitors: Vec<&mut Seeker> = seekers.iter_mut().filter(reaches).collect();
-            if !visitors.is_empty() {
-                visit(leaf, &mut visitors);
+            margins.copy_from_slice(&reaches);
+            for (axis, xs) in corners.iter().enumerate() {
+                for (margin, &x) in margins.iter_mut().zip(xs) {
+                    *margin -= leaf.outside(axis, x).powi(2);
+                }
             }
+            visitors.clear();
+            visitors.extend((0..margins.len()).filter(|&seeker| margins[seeker] >= 0.0 && homes[seeker] != at));
+            self.visit(simd, leaf, seekers, &visitors, &mut screened);
+            visitors.iter().for_each(|&seeker| reaches[seeker] = seekers[seeker].reach);
         }
         seekers.iter_mut().for_each(Seeker::prune);
     }
 
+    /// Screens a leaf's points for the `visitors` among `seekers`, who then measure the survivors.
+    #[inline(always)]
+    fn visit<S: Simd>(
+        &self,
+        simd: S,
+        leaf: &Leaf,
+        seekers: &mut [Seeker],
+        visitors: &[usize],
+        screened: &mut [[f32; LEAF_POINTS]; TEAM],
+    ) {
+        let (lanes, width) = (S::f32s::LEN, self.width());
+        for team in visitors.chunks(TEAM) {
+            let queries: [&[f32]; TEAM] = std::array::from_fn(|at| &seekers[team[at.min(team.len() - 1)]].coarse[..width]);
+            for offset in (0..leaf.points.len()).step_by(2 * lanes) {
+                let block = &self.screen[(leaf.points.start + offset) / BLOCK * (width + 1)..][..=width];
+                let lane = offset % BLOCK / (2 * lanes) * (2 * lanes);
+                let mut sums = [two_vectors(simd, &block[width][lane..]); TEAM];
+                for column in 0..width {
+                    let [left, right] = two_vectors(simd, &block[column][lane..]);
+                    for member in 0..TEAM {
+                        let x = S::f32s::splat(simd, queries[member][column]);
+                        sums[member] = [left.mul_add(x, sums[member][0]), right.mul_add(x, sums[member][1])];
+                    }
+                }
+                for (screened, [left, right]) in screened.iter_mut().zip(sums) {
+                    left.store_slice(&mut screened[offset..][..lanes]);
+                    right.store_slice(&mut screened[offset + lanes..][..lanes]);
+                }
+            }
+            for (&seeker, screened) in team.iter().zip(&*screened) {
+                seekers[seeker].sift(simd, screened, leaf.points.clone());
+            }
+        }
+    }
+
     fn point(&self, point: usize) -> &[f64] {
-        &self.points.as_slice().unwrap_or_default()[point * self.width()..][..self.width()]
+        &self.points[point * self.width()..][..self.width()]
     }
 
     /// Writes `factor` times the centred, scaled point. Returns its squared length, less a margin that
@@ -227,14 +275,19 @@ impl PointIndex {
     }
 }
 
+#[inline(always)]
+fn two_vectors<S: Simd>(simd: S, cells: &[f32]) -> [S::f32s; 2] {
+    let lanes = S::f32s::LEN;
+    [S::f32s::from_slice(simd, &cells[..lanes]), S::f32s::from_slice(simd, &cells[lanes..][..lanes])]
+}
+
 /// One query and the best points it has met.
 struct Seeker<'a> {
     index: &'a PointIndex,
     query: &'a [f64],
-    corner: Corner,
     home: usize,
     k: f64,
-    /// Its product with a row of the screen, plus `length`, is at most their squared distance.
+    /// Its product with a point of the screen, plus both lengths, is at most their squared distance.
     coarse: Vec<f32>,
     length: f64,
     found: Vec<Near>,
@@ -246,47 +299,63 @@ struct Seeker<'a> {
 
 impl<'a> Seeker<'a> {
     fn new(index: &'a PointIndex, query: &'a [f64], home: usize, k: f64) -> Self {
-        let mut coarse = vec![1.0; query.len() + 1];
+        let mut coarse = vec![0.0; query.len()];
         let length = index.coarsen(query, -2.0, &mut coarse);
-        let (corner, found) = (corner(&index.axes, query), Vec::new());
-        let (prune_at, reach, threshold) = (k as usize, f64::INFINITY, f32::INFINITY);
-        Self { index, query, corner, home, k, coarse, length, found, prune_at, reach, threshold }
+        let found = Vec::with_capacity(16);
+        let (prune_at, reach, threshold) = (BLOCK, f64::INFINITY, f32::INFINITY);
+        Self { index, query, home, k, coarse, length, found, prune_at, reach, threshold }
     }
 
-    /// Measures the points that the screen could not rule out. NaN, from overflow, rules out nothing.
-    fn sift(&mut self, screened: &[f32], first: usize) {
-        let (chunks, rest) = screened.as_chunks::<LANES>();
-        let before = self.found.len();
-        for (chunk, start) in chunks.iter().zip((first..).step_by(LANES)) {
-            let threshold = self.threshold;
-            if !chunk.iter().fold(true, |all, &lower| all & (lower > threshold)) {
-                self.measure(chunk, start);
+    /// Measures the points that the screen cannot rule out. NaN, from overflow, rules out nothing.
+    #[inline(always)]
+    fn sift<S: Simd>(&mut self, simd: S, screened: &[f32; LEAF_POINTS], points: Range<usize>) {
+        let (lanes, before) = (S::f32s::LEN, self.found.len());
+        let likeliest = self.reach.is_infinite().then(|| self.measure_likeliest(&screened[..points.len()], points.start));
+        for (chunk, start) in screened.chunks_exact(lanes).zip(points.clone().step_by(lanes)) {
+            let ruled_out = S::f32s::from_slice(simd, chunk).simd_gt(self.threshold).to_bitmask();
+            let mut survivors = !ruled_out & ((1 << lanes.min(points.end - start)) - 1);
+            while survivors != 0 {
+                let lane = survivors.trailing_zeros() as usize;
+                if !likeliest.is_some_and(|measured| chunk[lane] <= measured) {
+                    self.measure(start + lane);
+                }
+                survivors &= survivors - 1;
             }
         }
-        self.measure(rest, first + chunks.len() * LANES);
         if self.found.len() > before + before / 16 {
             self.prune();
         }
     }
 
-    fn measure(&mut self, screened: &[f32], first: usize) {
-        for (&lower, point) in screened.iter().zip(first..) {
-            if lower > self.threshold {
-                continue;
+    /// Measures about k of the points that screen lowest, so that a threshold is tight from the start.
+    /// Returns the screened value up to which all were measured.
+    #[inline(always)]
+    fn measure_likeliest(&mut self, screened: &[f32], first: usize) -> f32 {
+        let mut lowest = [f32::INFINITY; BLOCK];
+        for chunk in screened.as_chunks::<BLOCK>().0 {
+            for (lowest, &x) in lowest.iter_mut().zip(chunk) {
+                *lowest = if x < *lowest { x } else { *lowest };
             }
-            let squared = squared_distance(self.query, self.index.point(point));
-            if squared <= self.reach {
-                self.found.push(Near { squared, point });
-                if self.found.len() >= self.prune_at {
-                    self.prune();
-                }
+        }
+        let limit = *lowest.select_nth_unstable_by((self.k as usize).min(BLOCK) - 1, f32::total_cmp).1;
+        screened.iter().zip(first..).filter(|(x, _)| **x <= limit).for_each(|(_, point)| self.measure(point));
+        self.prune();
+        limit
+    }
+
+    fn measure(&mut self, point: usize) {
+        let squared = squared_distance(self.query, self.index.point(point));
+        if squared <= self.reach {
+            self.found.push(Near { squared, point, mass: self.index.masses[point] });
+            if self.found.len() >= self.prune_at {
+                self.prune();
             }
         }
     }
 
     fn prune(&mut self) {
         self.found.sort_unstable_by(|a, b| a.squared.total_cmp(&b.squared).then(a.point.cmp(&b.point)));
-        if let Some(kth) = self.index.kth(&self.found, self.k) {
+        if let Some(kth) = kth(&self.found, self.k) {
             let last = kth + self.index.slack(kth);
             self.found.truncate(self.found.partition_point(|near| near.squared <= last));
             // A box's gap is summed in another order than a distance, so it may round above it.
@@ -294,7 +363,7 @@ impl<'a> Seeker<'a> {
             let threshold = self.reach / self.index.spread.powi(2) - self.length;
             self.threshold = (threshold as f32).next_up() + 1e-30;
         }
-        self.prune_at = self.found.len() * 3 / 2 + 2;
+        self.prune_at = self.found.len() * 2 + 4;
     }
 }
 
@@ -313,20 +382,30 @@ fn corner(axes: &[usize], point: &[f64]) -> Corner {
 
 /// Splits `points` along their widest axis until each part fits a leaf. The first part gets half the
 /// leaves, rounded down, and each of them is full.
-fn partition<T>(points: &mut [(Corner, T)], first: usize, cut: (usize, f64), leaves: &mut Vec<Leaf>) {
-    let (mut low, mut high) = (points[0].0, points[0].0);
-    for (corner, _) in points.iter() {
-        low = std::array::from_fn(|axis| low[axis].min(corner[axis]));
-        high = std::array::from_fn(|axis| high[axis].max(corner[axis]));
+fn partition<'a>(
+    points: &mut [(f64, usize)],
+    (row, axes): (&impl Fn(usize) -> &'a [f64], &[usize]),
+    first: usize,
+    cut: (usize, f64),
+    leaves: &mut Vec<Leaf>,
+) {
+    let corner_of = |at: usize| corner(axes, row(at));
+    let is_leaf = points.len() <= LEAF_POINTS;
+    let (mut low, mut high) = (corner_of(points[0].1), corner_of(points[0].1));
+    for &(_, row) in points.iter().step_by(if is_leaf { 1 } else { points.len() / SPLIT_SAMPLE }) {
+        for (axis, x) in corner_of(row).into_iter().enumerate() {
+            (low[axis], high[axis]) = (low[axis].min(x), high[axis].max(x));
+        }
     }
-    if points.len() <= LEAF_POINTS {
+    if is_leaf {
         return leaves.push(Leaf { points: first..first + points.len(), low, high, cut });
     }
     let extent = |axis: usize| high[axis] - low[axis];
-    let axis = (0..BOX_AXES).max_by(|&a, &b| extent(a).total_cmp(&extent(b))).unwrap_or(0);
+    let axis = (0..axes.len()).max_by(|&a, &b| extent(a).total_cmp(&extent(b))).unwrap_or(0);
+    points.iter_mut().for_each(|(key, at)| *key = row(*at)[axes[axis]]);
     let middle = points.len().div_ceil(LEAF_POINTS) / 2 * LEAF_POINTS;
-    let at = points.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis])).1.0[axis];
+    let at = points.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0)).1.0;
     let (lower, upper) = points.split_at_mut(middle);
-    partition(lower, first, cut, leaves);
-    partition(upper, first + middle, (axis, at), leaves);
+    partition(lower, (row, axes), first, cut, leaves);
+    partition(upper, (row, axes), first + middle, (axis, at), leaves);
 }

@@ -148,13 +148,16 @@ impl Projection {
     /// NaN if it holds NaN.
     pub fn transform(&self, matrix: ArrayView2<f64>) -> Result<Array2<f64>> {
         check_width("columns", matrix, self.means.len())?;
-        let factors = self.scales.mapv(f64::recip);
+        let (means, factors) = (self.means.to_vec(), self.scales.mapv(f64::recip).to_vec());
         let mut scores = Array2::zeros((matrix.nrows(), self.component_count()));
         let blocks = scores
             .axis_chunks_iter_mut(Axis(0), BLOCK_ROWS)
             .zip(matrix.axis_chunks_iter(Axis(0), BLOCK_ROWS));
         Vec::from_iter(blocks).into_par_iter().for_each(|(mut scores, block)| {
-            let centred = (&block - &self.means) * &factors;
+            let mut centred = block.as_standard_layout().into_owned();
+            for row in centred.as_slice_mut().unwrap_or_default().chunks_exact_mut(means.len()) {
+                row.iter_mut().zip(&means).zip(&factors).for_each(|((x, mean), factor)| *x = (*x - mean) * factor);
+            }
             ndarray::linalg::general_mat_mul(1.0, &centred, &self.loadings.t(), 0.0, &mut scores);
         });
         Ok(scores)

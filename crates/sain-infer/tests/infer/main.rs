@@ -7,5 +7,7 @@ mod delta;
 mod fixtures;
 mod local;
 mod markers;
+mod pca;
+mod pca_knn;
 mod survival;
 mod wwknn;
