@@ -107,14 +107,13 @@ impl Pca {
 
     /// The components of a table's criteria, with gaps and categories treated as by [`Dense`].
     pub fn fit(&self, table: &Table) -> Result<FittedPca> {
-        Ok(self.fit_weighted(table, None)?.0)
+        Ok(self.fit_weighted(&table.criteria(), None)?.0)
     }
 
-    /// The components, and the matrix they were fitted on.
+    /// The components of a table of criteria alone, and the matrix they were fitted on.
     fn fit_weighted(&self, table: &Table, weights: Option<&[f64]>) -> Result<(FittedPca, Array2<f64>)> {
-        let table = table.criteria();
-        let dense = Dense::new().scaling(Scaling::None).fit(&table)?;
-        let (matrix, sources) = (dense.transform(&table)?, dense.sources());
+        let dense = Dense::new().scaling(Scaling::None).fit(table)?;
+        let (matrix, sources) = (dense.transform(table)?, dense.sources());
         let is_indicator = |at: usize| {
             let is_category = |kind: &Kind| kind.holds_labels() && !matches!(kind, Kind::Ordinal(_));
             let column = &table.columns()[sources[at]];

@@ -24,6 +24,10 @@ const TEAM: usize = 4;
 /// A split takes the widest axis of about this many of its points.
 const SPLIT_SAMPLE: usize = 32;
 
+/// Squared distances this close, relative to their size, are equal. A rotation rounds equal distances
+/// apart, and that must not decide a vote.
+pub(super) const TIE: f64 = 1e-10;
+
 type Corner = [f64; BOX_AXES];
 
 /// A point near a query.
@@ -99,7 +103,9 @@ impl PointIndex {
         let mut keyed: Vec<(f64, usize)> = (0..matrix.nrows()).map(|at| (row(at)[axes[0]], at)).collect();
         keyed.sort_unstable_by_key(|&(key, _)| (key + 0.0).to_bits());
         for alike in keyed.chunk_by_mut(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1) {
-            alike.sort_unstable_by(|a, b| (row(a.1), a.1).partial_cmp(&(row(b.1), b.1)).unwrap_or(Ordering::Equal));
+            alike.sort_unstable_by(|a, b| {
+                (row(a.1), a.1).partial_cmp(&(row(b.1), b.1)).unwrap_or(Ordering::Equal)
+            });
         }
         let mut next_copy = vec![None; keyed.len()];
         keyed.dedup_by(|copy, kept| {
@@ -127,7 +133,8 @@ impl PointIndex {
 
     fn coarse_points(&self) -> Vec<[f32; BLOCK]> {
         let (count, width) = (self.masses.len(), self.width());
-        let (mut screen, mut coarse) = (vec![[0.0; BLOCK]; count.div_ceil(BLOCK) * (width + 1)], vec![0.0; width + 1]);
+        let (mut screen, mut coarse) =
+            (vec![[0.0; BLOCK]; count.div_ceil(BLOCK) * (width + 1)], vec![0.0; width + 1]);
         for point in 0..count {
             coarse[width] = self.coarsen(self.point(point), 1.0, &mut coarse) as f32;
             let block = &mut screen[point / BLOCK * (width + 1)..];
@@ -147,12 +154,6 @@ impl PointIndex {
     /// The matrix rows that are copies of a point.
     pub(super) fn rows_of(&self, point: usize) -> &[usize] {
         &self.rows[self.starts[point]..self.starts[point + 1]]
-    }
-
-    /// How far a squared distance may be from `squared` and still count as equal to it. A rotation
-    /// rounds equal distances apart, and that must not decide a vote.
-    pub(super) fn slack(&self, squared: f64) -> f64 {
-        1e-10 * squared + 1e-22 * self.spread * self.spread
     }
 
     /// For each query, `answer` of the points up to a mass of `k` and of those tied with the last,
@@ -216,7 +217,8 @@ impl PointIndex {
                 }
             }
             visitors.clear();
-            visitors.extend((0..margins.len()).filter(|&seeker| margins[seeker] >= 0.0 && homes[seeker] != at));
+            visitors
+                .extend((0..margins.len()).filter(|&seeker| margins[seeker] >= 0.0 && homes[seeker] != at));
             self.visit(simd, leaf, seekers, &visitors, &mut screened);
             visitors.iter().for_each(|&seeker| reaches[seeker] = seekers[seeker].reach);
         }
@@ -235,7 +237,8 @@ impl PointIndex {
     ) {
         let (lanes, width) = (S::f32s::LEN, self.width());
         for team in visitors.chunks(TEAM) {
-            let queries: [&[f32]; TEAM] = std::array::from_fn(|at| &seekers[team[at.min(team.len() - 1)]].coarse[..width]);
+            let queries: [&[f32]; TEAM] =
+                std::array::from_fn(|at| &seekers[team[at.min(team.len() - 1)]].coarse[..width]);
             for offset in (0..leaf.points.len()).step_by(2 * lanes) {
                 let block = &self.screen[(leaf.points.start + offset) / BLOCK * (width + 1)..][..=width];
                 let lane = offset % BLOCK / (2 * lanes) * (2 * lanes);
@@ -310,7 +313,8 @@ impl<'a> Seeker<'a> {
     #[inline(always)]
     fn sift<S: Simd>(&mut self, simd: S, screened: &[f32; LEAF_POINTS], points: Range<usize>) {
         let (lanes, before) = (S::f32s::LEN, self.found.len());
-        let likeliest = self.reach.is_infinite().then(|| self.measure_likeliest(&screened[..points.len()], points.start));
+        let likeliest =
+            self.reach.is_infinite().then(|| self.measure_likeliest(&screened[..points.len()], points.start));
         for (chunk, start) in screened.chunks_exact(lanes).zip(points.clone().step_by(lanes)) {
             let ruled_out = S::f32s::from_slice(simd, chunk).simd_gt(self.threshold).to_bitmask();
             let mut survivors = !ruled_out & ((1 << lanes.min(points.end - start)) - 1);
@@ -356,7 +360,7 @@ impl<'a> Seeker<'a> {
     fn prune(&mut self) {
         self.found.sort_unstable_by(|a, b| a.squared.total_cmp(&b.squared).then(a.point.cmp(&b.point)));
         if let Some(kth) = kth(&self.found, self.k) {
-            let last = kth + self.index.slack(kth);
+            let last = kth + TIE * kth;
             self.found.truncate(self.found.partition_point(|near| near.squared <= last));
             // A box's gap is summed in another order than a distance, so it may round above it.
             self.reach = last * (1.0 + 1e-12);

@@ -156,7 +156,10 @@ impl Projection {
         Vec::from_iter(blocks).into_par_iter().for_each(|(mut scores, block)| {
             let mut centred = block.as_standard_layout().into_owned();
             for row in centred.as_slice_mut().unwrap_or_default().chunks_exact_mut(means.len()) {
-                row.iter_mut().zip(&means).zip(&factors).for_each(|((x, mean), factor)| *x = (*x - mean) * factor);
+                row.iter_mut()
+                    .zip(&means)
+                    .zip(&factors)
+                    .for_each(|((x, mean), factor)| *x = (*x - mean) * factor);
             }
             ndarray::linalg::general_mat_mul(1.0, &centred, &self.loadings.t(), 0.0, &mut scores);
         });

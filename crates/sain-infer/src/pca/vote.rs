@@ -8,7 +8,7 @@ use sain_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::nearest::{Near, PointIndex, kth};
+use super::nearest::{Near, PointIndex, TIE, kth};
 
 /// Beyond this, the square of a coordinate may overflow.
 const LARGEST_COORDINATE: f64 = 1e140;
@@ -125,13 +125,13 @@ impl Voters {
     /// The records within the k-th place.
     fn seats(&self, found: &[Near], k: usize, ballot: Ballot) -> Vec<Seat> {
         let kth = kth(found, k as f64).or(found.last().map(|near| near.squared)).unwrap_or(0.0);
-        let slack = self.index.slack(kth);
+        let slack = TIE * kth;
         let inside = found.partition_point(|near| near.squared < kth - slack);
         let found = &found[..found.partition_point(|near| near.squared <= kth + slack)];
         let mass = |part: &[Near]| part.iter().map(|near| near.mass).sum::<f64>();
         let tied_share = ((k as f64 - mass(&found[..inside])) / mass(&found[inside..])).min(1.0);
 
-        let is_exact = |near: &Near| near.squared <= self.index.slack(0.0);
+        let is_exact = |near: &Near| near.squared == 0.0;
         let mut seats = Vec::with_capacity(found.len());
         for (place, near) in found.iter().enumerate() {
             let distance = self.distance(near.squared);

@@ -19,7 +19,11 @@ pub(crate) fn uneven(shape: (usize, usize)) -> Array2<f64> {
 }
 
 #[track_caller]
-fn assert_close<'a>(a: impl IntoIterator<Item = &'a f64>, b: impl IntoIterator<Item = &'a f64>, tolerance: f64) {
+fn assert_close<'a>(
+    a: impl IntoIterator<Item = &'a f64>,
+    b: impl IntoIterator<Item = &'a f64>,
+    tolerance: f64,
+) {
     let (a, b) = (Vec::from_iter(a.into_iter().copied()), Vec::from_iter(b.into_iter().copied()));
     assert_abs_diff_eq!(a[..], b[..], epsilon = tolerance);
 }
@@ -41,15 +45,25 @@ fn agrees_with_scikit_learn_signs_included() {
     let pca = Pca::new().share(0.8).fit(&table).unwrap();
     assert_eq!(pca.projection().component_count(), 8);
     assert_close(&pca.projection().variances()[..3], &[1.662964847, 1.395413739, 1.266724427], 1e-9);
-    assert_close(pca.projection().loadings().slice(s![0, ..3]), &[0.047747238, -0.229044433, 0.163307733], 1e-9);
-    assert_close(pca.scores(&table).unwrap().slice(s![0, ..3]), &[0.868312115, 1.460471052, -1.016605789], 1e-9);
+    assert_close(
+        pca.projection().loadings().slice(s![0, ..3]),
+        &[0.047747238, -0.229044433, 0.163307733],
+        1e-9,
+    );
+    assert_close(
+        pca.scores(&table).unwrap().slice(s![0, ..3]),
+        &[0.868312115, 1.460471052, -1.016605789],
+        1e-9,
+    );
 }
 
 #[test]
 fn all_components_diagonalise_the_covariance_and_invert() {
-    for (shape, standardise) in [((40, 100), true), ((20, 700), false), ((300, 37), true), ((30, 30), false)] {
+    for (shape, standardise) in [((40, 100), true), ((20, 700), false), ((300, 37), true), ((30, 30), false)]
+    {
         let matrix = uneven(shape);
-        let projection = Pca::new().standardise(standardise).components(1000).fit_matrix(matrix.view()).unwrap();
+        let projection =
+            Pca::new().standardise(standardise).components(1000).fit_matrix(matrix.view()).unwrap();
         let (count, loadings) = (projection.component_count(), projection.loadings());
         let scores = projection.transform(matrix.view()).unwrap();
         assert_eq!(count, shape.1.min(shape.0 - 1));
@@ -97,7 +111,8 @@ fn a_table_is_inverted_to_its_own_units_and_indicators_are_not_scaled() {
         Column::numeric("age", [40.0, 50.0, f64::NAN, 80.0]),
         Column::nominal("sex", ["f", "m", "m", "m"]),
     ]);
-    let (table, pca) = table.and_then(|table| Ok((table.clone(), Pca::new().share(1.0).fit(&table)?))).unwrap();
+    let (table, pca) =
+        table.and_then(|table| Ok((table.clone(), Pca::new().share(1.0).fit(&table)?))).unwrap();
     assert_eq!(pca.names(), ["age", "age is missing", "sex = m"]);
     assert_close(pca.projection().scales(), &[300f64.sqrt(), 1.0, 1.0], 1e-12);
     let back = pca.projection().inverse_transform(pca.scores(&table).unwrap().view()).unwrap();
@@ -108,9 +123,11 @@ fn a_table_is_inverted_to_its_own_units_and_indicators_are_not_scaled() {
 fn a_weight_counts_like_copies() {
     for shape in [(30, 4), (8, 20)] {
         let cohort = crate::pca_knn::cohort(&uneven(shape), |row| row % 2);
-        let weighted = cohort.clone().with_weights((0..shape.0).map(|row| (1 + row % 3) as f64).collect()).unwrap();
+        let weighted =
+            cohort.clone().with_weights((0..shape.0).map(|row| (1 + row % 3) as f64).collect()).unwrap();
         let copied = cohort.select(&Vec::from_iter((0..shape.0).flat_map(|row| vec![row; 1 + row % 3])));
-        let [a, b] = [weighted, copied].map(|cohort| PcaKnn::new().fit(&cohort).unwrap().pca().projection().clone());
+        let [a, b] =
+            [weighted, copied].map(|cohort| PcaKnn::new().fit(&cohort).unwrap().pca().projection().clone());
         assert_close(a.variances(), b.variances(), 1e-9);
         assert_close(a.loadings(), b.loadings(), 1e-9);
     }
@@ -119,8 +136,12 @@ fn a_weight_counts_like_copies() {
 #[test]
 fn bad_input_is_named() {
     let problem = |pca: Pca, matrix: Array2<f64>| pca.fit_matrix(matrix.view()).unwrap_err().to_string();
-    assert!(problem(Pca::new(), array![[1.0, 2.0], [3.0, f64::NAN]]).starts_with("row 1: NaN in matrix column 1"));
-    assert!(problem(Pca::new(), array![[1.0, 2.0], [1e200, 3.0]]).starts_with("row 1: 1e200 in matrix column 0"));
+    assert!(
+        problem(Pca::new(), array![[1.0, 2.0], [3.0, f64::NAN]]).starts_with("row 1: NaN in matrix column 1")
+    );
+    assert!(
+        problem(Pca::new(), array![[1.0, 2.0], [1e200, 3.0]]).starts_with("row 1: 1e200 in matrix column 0")
+    );
     assert!(problem(Pca::new(), Array2::zeros((0, 3))).contains("0 by 3"));
     assert!(problem(Pca::new().components(0), uneven((3, 3))).contains("components"));
     assert!(problem(Pca::new().share(95.0), uneven((3, 3))).contains("share"));

@@ -10,6 +10,9 @@ use sain_stats::{Cholesky, pearson, ranks, rising_order};
 
 use crate::pca::{noise, uneven};
 
+/// Distances this close, relative to their size, are tied.
+const TIE: f64 = 5e-11;
+
 fn table(matrix: &Array2<f64>) -> Table {
     Table::from_array((0..matrix.ncols()).map(|column| format!("g{column}")), matrix.view()).unwrap()
 }
@@ -24,15 +27,16 @@ fn plain_vote(distances: &[f64], k: usize, ballot: Ballot) -> Vec<f64> {
     let k = k.min(distances.len());
     let kth = distances[rising_order(distances)[k - 1]];
     let count = |keep: fn(f64, f64) -> bool| distances.iter().filter(|&&d| keep(d, kth)).count() as f64;
-    let tied_share = (k as f64 - count(|d, kth| d < kth - 1e-12)) / count(|d, kth| (d - kth).abs() <= 1e-12);
+    let tied_share =
+        (k as f64 - count(|d, kth| d < kth - TIE * kth)) / count(|d, kth| (d - kth).abs() <= TIE * kth);
     let (mut votes, has_match) = (vec![0.0; 3], distances.contains(&0.0));
-    for (row, &d) in distances.iter().enumerate().filter(|(_, d)| **d <= kth + 1e-12) {
+    for (row, &d) in distances.iter().enumerate().filter(|(_, d)| **d <= kth + TIE * kth) {
         let closeness = match ballot {
             Ballot::Equal => 1.0,
             Ballot::InverseSquare if has_match => f64::from(d == 0.0),
             Ballot::InverseSquare => d.powi(-2),
         };
-        votes[row % 3] += closeness * if d < kth - 1e-12 { 1.0 } else { tied_share };
+        votes[row % 3] += closeness * if d < kth - TIE * kth { 1.0 } else { tied_share };
     }
     votes.iter().map(|vote| vote / votes.iter().sum::<f64>()).collect()
 }
@@ -44,7 +48,13 @@ fn euclidean(a: ArrayView1<f64>, b: ArrayView1<f64>) -> f64 {
 }
 
 #[track_caller]
-fn assert_votes(answers: &[Prediction], [points, queries]: [&Array2<f64>; 2], measure: Measure, k: usize, ballot: Ballot) {
+fn assert_votes(
+    answers: &[Prediction],
+    [points, queries]: [&Array2<f64>; 2],
+    measure: Measure,
+    k: usize,
+    ballot: Ballot,
+) {
     assert_eq!(answers.len(), queries.nrows());
     for (answer, query) in answers.iter().zip(queries.rows()) {
         let distances = Vec::from_iter(points.rows().into_iter().map(|point| measure(query, point)));
@@ -69,7 +79,9 @@ fn the_search_equals_a_plain_scan() {
     for (shape, width) in shapes.into_iter().flat_map(|shape| [1, 3, 21].map(|width| (shape, width))) {
         let (points, queries) = (noise(0, (1300, width)).mapv(shape), noise(1, (40, width)).mapv(shape));
         let voters = Voters::new(points.view(), &cohort(&points, |row| row % 3)).unwrap();
-        for (k, ballot) in [(1, Ballot::Equal), (7, Ballot::InverseSquare), (300, Ballot::Equal), (2000, Ballot::Equal)] {
+        for (k, ballot) in
+            [(1, Ballot::Equal), (7, Ballot::InverseSquare), (300, Ballot::Equal), (2000, Ballot::Equal)]
+        {
             let answers = voters.predict(queries.view(), k, ballot).unwrap();
             assert_votes(&answers, [&points, &queries], &euclidean, k, ballot);
         }
@@ -86,16 +98,25 @@ fn each_distance_follows_its_definition() {
         learner.fit(&cohort(&training, |row| row % 3)).unwrap()
     };
     let check = |distance, both: [&Array2<f64>; 2], measure: Measure| {
-        assert_votes(&fit(distance).predict(&table(&queries)).unwrap(), both, measure, 5, Ballot::InverseSquare);
+        assert_votes(
+            &fit(distance).predict(&table(&queries)).unwrap(),
+            both,
+            measure,
+            5,
+            Ballot::InverseSquare,
+        );
     };
     // With every component kept, the rotation changes neither of these.
     let deviations = training.std_axis(Axis(0), 1.0);
     check(PcaDistance::Euclidean, [&(&training / &deviations), &(&queries / &deviations)], &euclidean);
     let centred = &training - training.mean_axis(Axis(0)).unwrap();
     let precision = Cholesky::new(centred.t().dot(&centred).view()).unwrap().inverse();
-    check(PcaDistance::Mahalanobis, [&training, &queries], &|a, b| (&a - &b).dot(&precision.dot(&(&a - &b))).sqrt());
+    check(PcaDistance::Mahalanobis, [&training, &queries], &|a, b| {
+        (&a - &b).dot(&precision.dot(&(&a - &b))).sqrt()
+    });
 
-    let [known, asked] = [&training, &queries].map(|rows| fit(PcaDistance::Euclidean).pca().scores(&table(rows)).unwrap());
+    let [known, asked] =
+        [&training, &queries].map(|rows| fit(PcaDistance::Euclidean).pca().scores(&table(rows)).unwrap());
     let deviations = known.std_axis(Axis(0), 1.0);
     check(PcaDistance::Standardised, [&(&known / &deviations), &(&asked / &deviations)], &euclidean);
     check(PcaDistance::Spearman, [&known, &asked], &|a, b| {
@@ -108,7 +129,11 @@ fn each_distance_follows_its_definition() {
 fn a_tie_survives_the_rotation_and_is_flagged() {
     let points = array![[0.1, 0.3], [0.5, 0.7], [2.0, 0.9], [3.0, 5.0]];
     let learner = PcaKnn::new().k(1).pca(Pca::new().share(1.0));
-    let answers = learner.fit(&cohort(&points, |row| row)).unwrap().predict(&table(&array![[0.5, 0.3], [0.3, 0.5]])).unwrap();
+    let answers = learner
+        .fit(&cohort(&points, |row| row))
+        .unwrap()
+        .predict(&table(&array![[0.5, 0.3], [0.3, 0.5]]))
+        .unwrap();
     assert_eq!(answers[0].flags, []);
     assert_abs_diff_eq!(answers[1].class().unwrap().probability("0"), 0.5, epsilon = 1e-12);
     assert_eq!(answers[1].flags, [Flag::Tied]);
@@ -127,13 +152,18 @@ fn a_class_of_one_record_wins_near_it() {
 fn a_sweep_equals_a_fit_for_each_k() {
     let (cohort, queries) = (cohort(&noise(0, (600, 3)).round(), |row| row % 7), table(&noise(1, (20, 3))));
     let swept = PcaKnn::new().fit(&cohort).unwrap().sweep(&queries, &[90, 1, 4]).unwrap();
-    assert_eq!(swept, [90, 1, 4].map(|k| PcaKnn::new().k(k).fit(&cohort).unwrap().predict(&queries).unwrap()));
+    assert_eq!(
+        swept,
+        [90, 1, 4].map(|k| PcaKnn::new().k(k).fit(&cohort).unwrap().predict(&queries).unwrap())
+    );
 }
 
 #[test]
 fn copies_score_under_random_folds_but_not_under_grouped_ones() {
     let genes = Vec::from_iter((0..281).map(|row| row % 80));
-    let cohort = cohort(&noise(0, (80, 117)).select(Axis(0), &genes), |row| genes[row] % 76).with_groups(genes.clone()).unwrap();
+    let cohort = cohort(&noise(0, (80, 117)).select(Axis(0), &genes), |row| genes[row] % 76)
+        .with_groups(genes.clone())
+        .unwrap();
     let accuracy = |folds: Folds| PcaKnn::new().sweep(&cohort, &folds, &[1]).unwrap()[0];
     assert!(accuracy(Folds::new().ungrouped()) > 0.95);
     assert!(accuracy(Folds::new()) < 0.05);
@@ -141,7 +171,8 @@ fn copies_score_under_random_folds_but_not_under_grouped_ones() {
 
 #[test]
 fn noise_scores_as_chance_does() {
-    let accuracy = PcaKnn::new().sweep(&cohort(&noise(0, (200, 300)), |row| row % 2), &Folds::k_fold(4), &[1, 9]);
+    let accuracy =
+        PcaKnn::new().sweep(&cohort(&noise(0, (200, 300)), |row| row % 2), &Folds::k_fold(4), &[1, 9]);
     assert_abs_diff_eq!(accuracy.unwrap()[..], [0.5, 0.5][..], epsilon = 0.11);
 }
 
@@ -150,13 +181,19 @@ fn bad_input_is_an_error_or_an_abstention() {
     let points = noise(0, (9, 1));
     let cohort = cohort(&points, |row| row % 3);
     assert!(PcaKnn::new().k(0).fit(&cohort).is_err());
-    assert!(PcaKnn::new().distance(PcaDistance::Spearman).fit(&cohort).unwrap_err().to_string().contains("ranks"));
+    assert!(
+        PcaKnn::new().distance(PcaDistance::Spearman).fit(&cohort).unwrap_err().to_string().contains("ranks")
+    );
     assert!(Voters::new(noise(0, (8, 1)).view(), &cohort).is_err());
     assert!(Voters::new((&points * f64::NAN).view(), &cohort).is_err());
     let voters = Voters::new(points.view(), &cohort).unwrap();
     assert!(voters.predict(noise(0, (1, 2)).view(), 1, Ballot::Equal).is_err());
-    let answers = voters.predict(array![[f64::NAN], [1e90], [f64::MAX]].view(), 1, Ballot::InverseSquare).unwrap();
-    assert_eq!(Vec::from_iter(answers.iter().map(|answer| answer.abstained().is_some())), [true, false, true]);
+    let answers =
+        voters.predict(array![[f64::NAN], [1e90], [f64::MAX]].view(), 1, Ballot::InverseSquare).unwrap();
+    assert_eq!(
+        Vec::from_iter(answers.iter().map(|answer| answer.abstained().is_some())),
+        [true, false, true]
+    );
 }
 
 #[test]
