@@ -40,6 +40,8 @@
 mod condition;
 #[cfg(feature = "methods")]
 mod grading;
+#[cfg(feature = "linfa")]
+pub mod linfa;
 #[cfg(feature = "methods")]
 mod method;
 #[cfg(feature = "methods")]
