@@ -211,6 +211,9 @@ impl Table {
 
     /// The columns that `schema` names, in its order and converted to its kinds. Others are dropped.
     pub fn conform(&self, schema: &Schema) -> Result<Self> {
+        if self.columns.iter().map(Column::field).eq(schema.fields()) {
+            return Ok(self.clone());
+        }
         let known = Names::of(self);
         let column = |field: &Field| self.columns[known.position(&field.name)?].with_field(field.clone());
         self.with_columns(schema.fields().iter().map(column).collect::<Result<Vec<_>>>()?)

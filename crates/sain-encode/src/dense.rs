@@ -5,14 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Dictionary;
 use crate::rich::RichCriterion;
-use crate::scale::{quantile, sorted_known};
 
 /// Only a criterion's most frequent categories get a column, so that the matrix stays narrow.
 const MOST_CATEGORIES: usize = 100;
 /// Features of signals, images and text take their centres and spreads from about this many rows.
 const FEATURE_SAMPLE: usize = 2000;
-/// Columns are filled this many at a time, so that each row's writes share cache lines.
-const COLUMN_GROUP: usize = 16;
+/// Numbers are filled this many rows at a time, so that the writes stay in the cache.
+const ROW_BAND: usize = 64;
 
 /// How [`Dense`] scales numbers. Indicators of categories stay 0 or 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,11 +56,12 @@ struct Affine {
 impl Affine {
     fn fit(scaling: Scaling, values: impl ExactSizeIterator<Item = f64> + Clone) -> Result<Self> {
         let count = values.len() as f64;
+        let scaling = if count == 0.0 { Scaling::None } else { scaling };
         let (low, high) = values
             .clone()
+            .take_while(|_| scaling != Scaling::None)
             .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)));
         let (centre, spread) = match scaling {
-            _ if count == 0.0 => (0.0, 1.0),
             Scaling::None => (0.0, 1.0),
             _ if low == high => (low, 1.0),
             Scaling::Unit => (low, high - low),
@@ -156,8 +156,14 @@ impl Dense {
 }
 
 fn median(numbers: &[f64]) -> f64 {
-    let sorted = sorted_known(numbers);
-    if sorted.is_empty() { 0.0 } else { quantile(&sorted, 0.5) }
+    let mut known = numbers.to_vec();
+    known.retain(|x| !x.is_nan());
+    let count = known.len();
+    if count == 0 {
+        return 0.0;
+    }
+    let (lower, &mut middle, _) = known.select_nth_unstable_by(count / 2, f64::total_cmp);
+    if count % 2 == 1 { middle } else { lower.iter().copied().fold(f64::MIN, f64::max).midpoint(middle) }
 }
 
 fn features(criterion: &RichCriterion, column: &Column, rows: Vec<usize>) -> Result<Vec<Option<Vec<f64>>>> {
@@ -180,14 +186,10 @@ impl Part {
             }
     }
 
-    /// Calls `set(row, column within this part, value)` for each cell that may not be 0.
+    /// Calls `set(row, column within this part, value)` for each cell that may not be 0, numbers apart.
     fn fill(&self, column: &Column, mut set: impl FnMut(usize, usize, f64)) -> Result<()> {
         match &self.values {
-            Values::Number { fill, affine } => {
-                for (row, &x) in column.numbers().unwrap_or_default().iter().enumerate() {
-                    set(row, 0, affine.apply(if x.is_nan() { *fill } else { x }));
-                }
-            }
+            Values::Number { .. } => {}
             Values::Categories(dictionary) => {
                 let labels = column.to_labels();
                 let codes: Vec<f64> = labels.levels().iter().map(|level| dictionary.code(level)).collect();
@@ -251,19 +253,24 @@ impl FittedDense {
     /// A row-major matrix with a row per record. Criteria are matched by name.
     pub fn transform(&self, table: &Table) -> Result<Array2<f64>> {
         let table = table.conform(&self.schema)?;
-        let (rows, width) = (table.len(), self.parts.iter().map(Part::width).sum());
+        let (rows, width) = (table.len(), self.sources.len());
         let mut matrix = Array2::zeros((rows, width));
-        let mut first = 0;
-        for (parts, columns) in self.parts.chunks(COLUMN_GROUP).zip(table.columns().chunks(COLUMN_GROUP)) {
-            let group_width = parts.iter().map(Part::width).sum();
-            let (mut group, mut offset) = (Array2::zeros((rows, group_width)), 0);
-            for (part, column) in parts.iter().zip(columns) {
-                part.fill(column, |row, at, value| group[[row, offset + at]] = value)?;
-                offset += part.width();
+        let cells = matrix.as_slice_mut().unwrap_or_default();
+        let (mut first, mut numeric) = (0, Vec::new());
+        for (part, column) in self.parts.iter().zip(table.columns()) {
+            part.fill(column, |row, at, value| cells[row * width + first + at] = value)?;
+            if let Values::Number { fill, affine } = part.values {
+                numeric.push((first, column.numbers().unwrap_or_default(), fill, affine));
             }
-            matrix.slice_axis_mut(ndarray::Axis(1), (first..first + group_width).into()).assign(&group);
-            first += group_width;
+            first += part.width();
         }
+        cells.par_chunks_mut((ROW_BAND * width).max(1)).enumerate().for_each(|(band, cells)| {
+            for (at, numbers, fill, affine) in &numeric {
+                for (row, &x) in cells.chunks_exact_mut(width).zip(&numbers[band * ROW_BAND..]) {
+                    row[*at] = affine.apply(if x.is_nan() { *fill } else { x });
+                }
+            }
+        });
         Ok(matrix)
     }
 }
