@@ -151,7 +151,11 @@ impl Labels {
 
     /// The given rows. Levels that none of them holds are dropped, so a fold learns nothing of the rest.
     pub fn select(&self, rows: &[usize]) -> Self {
-        let mut codes: Vec<u32> = rows.iter().map(|&row| self.codes[row]).collect();
+        let mut codes: Vec<u32> = rows
+            .iter()
+            .map(|&row| self.codes[row])
+            .map(|code| if (code as usize) < self.levels.len() { code } else { Self::MISSING })
+            .collect();
         let mut renumbered = vec![Self::MISSING; self.levels.len()];
         codes.iter().filter(|&&code| code != Self::MISSING).for_each(|&code| renumbered[code as usize] = 0);
         let mut levels = Vec::new();

@@ -16,11 +16,28 @@ use crate::{Cohort, Column, Error, Field, Kind, Record, RecordId, Result, Role, 
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Table {
     columns: Vec<Column>,
     ids: Arc<[RecordId]>,
     #[serde(skip)]
     notes: Vec<String>,
+}
+
+/// A deserialised table, before it is checked as any other is.
+#[derive(Deserialize)]
+struct Unchecked {
+    columns: Vec<Column>,
+    ids: Vec<RecordId>,
+}
+
+impl TryFrom<Unchecked> for Table {
+    type Error = Error;
+
+    fn try_from(Unchecked { columns, ids }: Unchecked) -> Result<Self> {
+        let columns = columns.iter().map(|column| column.with_field(column.field().clone()));
+        Self::of_ids(ids).with_columns(columns.collect::<Result<Vec<_>>>()?)
+    }
 }
 
 impl Table {

@@ -21,7 +21,9 @@ fn on_grid(value: f64) -> f64 {
 /// ```
 #[inline]
 pub fn rounded(distance: f64) -> f64 {
-    (distance * 1e12).round_ties_even() / 1e12
+    // From 2⁵² up every number is whole, so this rounds without a call into the maths library.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    ((distance * 1e12 + WHOLE) - WHOLE) / 1e12
 }
 
 /// Non-negative weights, scaled to sum to 1.

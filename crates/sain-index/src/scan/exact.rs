@@ -51,6 +51,8 @@ pub(super) struct Exact<'a> {
     /// The criteria that the vector code leaves, each with the query's coordinate.
     others: Vec<(usize, f64)>,
     left_out: f64,
+    /// The last record whose other terms were added, and its total. Copies of a record lie side by side.
+    last: Option<(&'a [f64], Total)>,
     probes: Vec<ComplexProbe<'a>>,
 }
 
@@ -71,7 +73,12 @@ impl<'a> Exact<'a> {
         }
         let probes =
             scan.complexes.iter().map(|&(complex, slot, _)| complex.probe(&query.complexes[slot])).collect();
-        Self { chunks, others, left_out, probes }
+        Self { chunks, others, left_out, last: None, probes }
+    }
+
+    /// Whether vector code adds every term.
+    pub(super) fn is_cheap(&self) -> bool {
+        self.others.is_empty() && self.probes.is_empty()
     }
 
     /// Starts each record's total with the terms that vector code can add.
@@ -136,12 +143,25 @@ impl<'a> Exact<'a> {
         }
     }
 
+    fn with_others(&mut self, scan: &Scan, cells: &'a [f64], mut total: Total) -> Total {
+        let bytes = bytemuck::cast_slice::<f64, u8>;
+        if let Some((_, total)) = self.last.filter(|(last, _)| bytes(last) == bytes(cells)) {
+            return total;
+        }
+        for &(slot, query) in &self.others {
+            let (criterion, weight) = scan.scalars[slot];
+            total.add(weight, criterion.term().between(query, criterion.coordinate(cells[slot])));
+        }
+        self.last = Some((cells, total));
+        total
+    }
+
     /// Adds the remaining terms, and gives the distance unless it is sure to be beyond `reach`.
     #[inline]
     pub(super) fn finish(
         &mut self,
         scan: &Scan,
-        segment: &Segment,
+        segment: &'a Segment,
         position: usize,
         mut total: Total,
         reach: f64,
@@ -150,12 +170,8 @@ impl<'a> Exact<'a> {
         if allowance(&total) < 0.0 {
             return None;
         }
-        for &(slot, query) in &self.others {
-            let (criterion, weight) = scan.scalars[slot];
-            total.add(
-                weight,
-                criterion.term().between(query, criterion.coordinate(segment.cells(position)[slot])),
-            );
+        if !self.others.is_empty() {
+            total = self.with_others(scan, segment.cells(position), total);
         }
         for (&(_, slot, weight), probe) in scan.complexes.iter().zip(&mut self.probes) {
             // The margin outweighs the rounding of the term to the grid, however small its weight.

@@ -30,7 +30,7 @@ use self::sweep::{Scratch, Sweep};
 use crate::collector::Collector;
 use crate::repository::Location;
 use crate::search::Goal;
-use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
+use crate::segment::{Ids, Segment, StageCodes, TILE_BLOCKS};
 use crate::{Hit, Repository, Search};
 
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
@@ -100,9 +100,10 @@ impl<'a> Scan<'a> {
         Collector::new(self.goal, self.search.keeps_ties)
     }
 
-    fn accepts(&self, query: &Query, location: Location) -> bool {
+    #[inline]
+    fn accepts(&self, query: &Query, ids: Ids, location: Location) -> bool {
         query.own != Some(location)
-            && self.search.filter.as_ref().is_none_or(|filter| filter.0(self.repository.id_at(location)))
+            && self.search.filter.as_ref().is_none_or(|filter| filter.0(ids.at(location.1)))
     }
 
     /// Each query's hits.
@@ -148,7 +149,8 @@ impl<'a> Scan<'a> {
             .collect();
         let mut collector = self.collector();
         for (at, segment) in self.repository.segments.iter().enumerate() {
-            for position in (0..segment.len()).filter(|&position| self.accepts(query, (at, position))) {
+            let ids = segment.ids();
+            for position in (0..segment.len()).filter(|&position| self.accepts(query, ids, (at, position))) {
                 let mut total = Total::default();
                 for ((&(scalar, weight), &coordinate), &cell) in
                     self.scalars.iter().zip(&coordinates).zip(segment.cells(position))
@@ -161,7 +163,7 @@ impl<'a> Scan<'a> {
                 if let Some(distance) =
                     total.distance(self.weights).filter(|&distance| distance <= collector.reach())
                 {
-                    collector.offer(Hit { id: segment.id(position), distance });
+                    collector.offer(Hit { id: ids.at(position), distance });
                 }
             }
         }

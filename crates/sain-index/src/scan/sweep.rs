@@ -21,6 +21,8 @@ use crate::segment::{BLOCK_ROWS, Segment, TILE_BLOCKS};
 
 /// With fewer records than this for each one wanted, bounds cost more than they save.
 const LEAST_ROWS_PER_HIT: usize = 8;
+/// So few cells are compared exactly in less time than their tables take to make.
+const MOST_DIRECT_CELLS: usize = 2048;
 /// In fewer blocks than this, ruling out whole blocks costs more than it saves.
 const LEAST_BOUNDED_BLOCKS: usize = 48;
 /// A bound on blocks costs about as much as scanning this share of them.
@@ -109,6 +111,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
     ) -> Self {
         let segment = &*scan.repository.segments[segment_index];
         let can_pay = match pursuit.collector.unbounded_count() {
+            _ if segment.len() * scan.scalars.len() <= MOST_DIRECT_CELLS && pursuit.exact.is_cheap() => false,
             Some(k) => segment.len() / LEAST_ROWS_PER_HIT > k,
             None => pursuit.collector.reach() < 1.0 && segment.len() > LEAST_ROWS_PER_HIT,
         };
@@ -155,15 +158,9 @@ impl<'s, 'a> Sweep<'s, 'a> {
     /// Offers the collector every record of `tiles` that may be within reach.
     pub(super) fn visit(&mut self, tiles: Range<usize>, scratch: &mut Scratch) {
         let (level, segment) = (self.level, self.segment);
-        let Some(bounds) = &mut self.bounds else {
-            for block in tiles.start * TILE_BLOCKS..segment.block_count().min(tiles.end * TILE_BLOCKS) {
-                scratch.positions.clear();
-                scratch
-                    .positions
-                    .extend((block * BLOCK_ROWS) as u32..segment.len().min((block + 1) * BLOCK_ROWS) as u32);
-                self.score(&mut scratch.positions, &mut scratch.totals);
-            }
-            return;
+        // Until a filter has let enough records through, no bound can rule one out.
+        let Some(bounds) = self.bounds.as_mut().filter(|_| self.pursuit.collector.reach() < 1.0) else {
+            return self.score_all(tiles, scratch);
         };
         let reach = self.pursuit.collector.reach();
         let (Some(limit), is_remade) = bounds.tables.limit(level, reach) else { return };
@@ -208,16 +205,41 @@ impl<'s, 'a> Sweep<'s, 'a> {
         self.awaiting_exact = ready;
     }
 
+    /// Drops the positions that the filter refuses, and scores the rest.
     fn score(&mut self, positions: &mut Vec<u32>, totals: &mut Vec<Total>) {
-        let (scan, segment, Pursuit { query, exact, collector, .. }) =
-            (self.scan, self.segment, &mut *self.pursuit);
+        let (scan, ids, query) = (self.scan, self.segment.ids(), self.pursuit.query);
         if query.own.is_some() || scan.search.filter.is_some() {
-            positions.retain(|&position| scan.accepts(query, (self.segment_index, position as usize)));
+            positions.retain(|&position| scan.accepts(&query, ids, (self.segment_index, position as usize)));
         }
+        self.score_accepted(positions, totals);
+    }
+
+    /// Scores every record of `tiles` that the filter accepts.
+    fn score_all(&mut self, tiles: Range<usize>, scratch: &mut Scratch) {
+        let (scan, ids, query, index) =
+            (self.scan, self.segment.ids(), self.pursuit.query, self.segment_index);
+        let rows = tiles.start * TILE_BLOCKS * BLOCK_ROWS
+            ..self.segment.len().min(tiles.end * TILE_BLOCKS * BLOCK_ROWS);
+        let mut accepted = rows.filter(|&position| scan.accepts(&query, ids, (index, position)));
+        loop {
+            scratch.positions.clear();
+            scratch
+                .positions
+                .extend(accepted.by_ref().take(4 * REFINED_AT_ONCE).map(|position| position as u32));
+            if scratch.positions.is_empty() {
+                return;
+            }
+            self.score_accepted(&scratch.positions, &mut scratch.totals);
+        }
+    }
+
+    fn score_accepted(&mut self, positions: &[u32], totals: &mut Vec<Total>) {
+        let (scan, segment, Pursuit { exact, collector, .. }) = (self.scan, self.segment, &mut *self.pursuit);
+        let ids = segment.ids();
         exact.begin(scan, self.level, segment, positions, totals);
         for (&position, &total) in positions.iter().zip(totals.iter()) {
             if let Some(distance) = exact.finish(scan, segment, position as usize, total, collector.reach()) {
-                collector.offer(Hit { id: segment.id(position as usize), distance });
+                collector.offer(Hit { id: ids.at(position as usize), distance });
             }
         }
     }

@@ -125,6 +125,23 @@ impl Layout {
 /// Consecutive ids: the first one's rank among the segment's ids, and that id.
 type IdRun = [u64; 2];
 
+/// A segment's ids, ready for many lookups.
+#[derive(Clone, Copy)]
+pub(crate) struct Ids<'a> {
+    ranks: &'a [u32],
+    runs: &'a [IdRun],
+}
+
+impl Ids<'_> {
+    #[inline]
+    pub(crate) fn at(self, position: usize) -> RecordId {
+        let rank = u64::from(self.ranks[position]);
+        let [first_rank, first_id] =
+            self.runs[..self.runs.partition_point(|run| run[0] <= rank)].last().copied().unwrap_or_default();
+        RecordId(first_id.wrapping_add(rank - first_rank))
+    }
+}
+
 /// The file that a segment is mapped from, and the checksum its body should have.
 #[derive(Debug)]
 pub(crate) struct Source {
@@ -286,12 +303,12 @@ impl Segment {
     }
 
     #[inline]
+    pub(crate) fn ids(&self) -> Ids<'_> {
+        Ids { ranks: self.section(&self.layout.ranks), runs: self.section(&self.layout.id_runs) }
+    }
+
     pub(crate) fn id(&self, position: usize) -> RecordId {
-        let rank = u64::from(self.section::<u32>(&self.layout.ranks)[position]);
-        let runs: &[IdRun] = self.section(&self.layout.id_runs);
-        let [first_rank, first_id] =
-            runs[..runs.partition_point(|run| run[0] <= rank)].last().copied().unwrap_or_default();
-        RecordId(first_id.wrapping_add(rank - first_rank))
+        self.ids().at(position)
     }
 
     /// The records' positions, in the order of their ids.

@@ -3,12 +3,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rand::prelude::*;
-use sain_core::{Column, Error, RecordId, Role, Table, Target, record};
+use sain_core::{Column, Error, Field, Kind, RecordId, Role, Table, Target, record};
 use sain_encode::Metric;
 use sain_index::{Engine, Format, Repository, Search, Writer};
 use tempfile::TempDir;
 
 use crate::random::{rows, seeded, table};
+use crate::reference::cleveland;
 
 fn stored(repository: &Repository) -> (TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
@@ -195,6 +196,61 @@ fn a_repository_that_starts_empty_is_fitted_on_its_first_records() {
         Repository::open(&path).unwrap().search(&ages, &Search::nearest(2)).unwrap()[0].hits[1].distance,
         0.25
     );
+}
+
+/// The fixture was written by the first release, and must never be written again.
+#[test]
+fn a_repository_of_format_version_1_opens_whole() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.sain");
+    let (stored, records) = (Repository::open(path).unwrap(), version_1_records());
+    let kept = rows(&records, (0..records.len()).filter(|&row| row != 7));
+    assert_eq!(
+        (stored.table().unwrap(), stored.target()),
+        (kept.conform(stored.schema()).unwrap(), Some(&Target::classes("disease")))
+    );
+    assert_eq!(stored.ids_of_keys(&["P124"]).unwrap(), [RecordId(124)]);
+    let (queries, search) =
+        (rows(&records, 0..20), Search::nearest(4).weights([("note", 0.0), ("pulse", 0.0)]));
+    let matches = stored.search(&queries, &search).unwrap();
+    assert_eq!(matches, stored.search(&queries, &search.engine(Engine::plain())).unwrap());
+    assert_eq!(Vec::from_iter(matches[0].hits.iter().map(|hit| hit.id.0)), [0, 124, 196, 49]);
+    // Today's encoders must give the stored cells' words, or a record would be far from itself.
+    assert!(
+        stored
+            .search(&kept, &Search::nearest(1))
+            .unwrap()
+            .iter()
+            .all(|matches| matches.hits[0].distance == 0.0)
+    );
+}
+
+/// Cleveland, with a made-up key, text and signal.
+fn version_1_records() -> Table {
+    let (table, rows) = (cleveland(), || 0..303usize);
+    let notes = rows().map(|row| ["chest pain at rest", "short of breath", "chest pain on stairs"][row % 3]);
+    let pulses = rows().map(|row| vec![0.0, (row % 7) as f64, 1.0, (row % 5) as f64]);
+    let more = [
+        Column::from_values(
+            Field::new("key", Kind::Nominal).role(Role::Key),
+            rows().map(|row| format!("P{row}")),
+        ),
+        Column::from_values(Field::new("note", Kind::Text(Default::default())), notes),
+        Column::from_values(Field::new("pulse", Kind::Signal(Default::default())), pulses),
+    ];
+    table.with_columns(table.columns().iter().cloned().chain(more.map(Result::unwrap))).unwrap()
+}
+
+#[test]
+fn tmp_write_fixture() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.sain");
+    if Path::new(path).exists() {
+        return;
+    }
+    let records = version_1_records();
+    let mut repository = Repository::labelled(&records, &Metric::new(), &Target::classes("disease")).unwrap();
+    repository.remove(&[RecordId(7)]).unwrap();
+    repository.replace(&[RecordId(49)], &records.select(&[49])).unwrap();
+    repository.save(path).unwrap();
 }
 
 #[cfg(unix)]
