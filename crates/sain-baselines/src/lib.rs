@@ -5,7 +5,7 @@
 //! | Outcome | Baselines |
 //! |---|---|
 //! | Classes | [`Logistic`], [`NaiveBayes`], [`Svm`] |
-//! | Classes or numbers | [`Knn`], [`SubspaceKnn`], [`Tree`], [`BaggedTrees`], [`BoostedTrees`] |
+//! | Classes or numbers | [`Knn`], [`SubspaceKnn`], [`Mlp`], [`Tree`], [`BaggedTrees`], [`BoostedTrees`] |
 //! | Numbers | [`Ridge`] |
 //! | Survival | [`Cox`] |
 //!
@@ -39,5 +39,6 @@ pub use knn::{Knn, KnnModel, SubspaceKnn, SubspaceKnnModel};
 pub use logistic::{Logistic, LogisticModel};
 pub use naive_bayes::{NaiveBayes, NaiveBayesModel};
 pub use ridge::{Ridge, RidgeModel};
+pub use sain_neural::{Mlp, MlpModel};
 pub use svm::{Kernel, Svm, SvmModel};
 pub use trees::{BaggedTrees, BaggedTreesModel, BoostedTrees, BoostedTreesModel, Tree, TreeModel};

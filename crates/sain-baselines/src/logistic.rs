@@ -1,11 +1,17 @@
 use std::sync::Arc;
 
-use sain_core::{ClassEstimate, Cohort, Learner, Model, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    ClassEstimate, Cohort, DEFAULT_SEED, Learner, Model, Prediction, Result, Schema, Table, Task,
+};
 use sain_encode::{FittedDense, Scaling};
 use sain_stats::{Linear, LogisticFit};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::{encode, labels_of, predict_rows};
+use crate::inputs::{check_count, encode, labels_of, predict_rows};
+use crate::sample::{sample_note, thinned};
+
+/// With more than two classes, the default sample is the first over the classes, but at least the second.
+const MULTINOMIAL_ROWS: (usize, usize) = (750_000, 10_000);
 
 /// Logistic regression with a ridge penalty; multinomial for more than two classes.
 ///
@@ -22,11 +28,13 @@ use crate::inputs::{encode, labels_of, predict_rows};
 pub struct Logistic {
     penalty: f64,
     scaling: Scaling,
+    max_rows: Option<usize>,
+    seed: u64,
 }
 
 impl Default for Logistic {
     fn default() -> Self {
-        Self { penalty: 1.0, scaling: Scaling::Standard }
+        Self { penalty: 1.0, scaling: Scaling::Standard, max_rows: None, seed: DEFAULT_SEED }
     }
 }
 
@@ -45,6 +53,17 @@ impl Logistic {
     pub fn scaling(self, scaling: Scaling) -> Self {
         Self { scaling, ..self }
     }
+
+    /// Sets about how many records are used at most. By default two classes use all, and more use
+    /// 750,000 divided by the classes, but at least 10,000.
+    pub fn max_rows(self, max_rows: usize) -> Self {
+        Self { max_rows: Some(max_rows), ..self }
+    }
+
+    /// Sets the seed of the sample.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
 }
 
 impl Learner for Logistic {
@@ -52,11 +71,19 @@ impl Learner for Logistic {
 
     fn fit(&self, cohort: &Cohort) -> Result<LogisticModel> {
         let labels = labels_of("logistic", cohort)?;
-        let (dense, matrix) = encode(cohort, self.scaling)?;
+        let max_rows = self.max_rows.unwrap_or(match labels.levels().len() {
+            ..=2 => usize::MAX,
+            classes => (MULTINOMIAL_ROWS.0 / classes).max(MULTINOMIAL_ROWS.1),
+        });
+        check_count("max_rows", max_rows)?;
+        let sample = thinned(cohort, labels, max_rows, self.seed)?;
+        let labels = labels_of("logistic", &sample)?;
+        let (dense, matrix) = encode(&sample, self.scaling)?;
         let codes: Vec<usize> = labels.codes().iter().map(|&code| code as usize).collect();
         let solver = sain_stats::Logistic::new().penalty(self.penalty);
-        let fit = solver.fit(matrix.view(), &codes, labels.levels().len(), cohort.weights())?;
-        Ok(LogisticModel { dense, classes: labels.levels().into(), fit })
+        let fit = solver.fit(matrix.view(), &codes, labels.levels().len(), sample.weights())?;
+        let note = sample_note("logistic regression", sample.len(), cohort.len());
+        Ok(LogisticModel { dense, classes: labels.levels().into(), fit, note })
     }
 
     fn supports(&self, task: Task) -> bool {
@@ -70,6 +97,7 @@ pub struct LogisticModel {
     dense: FittedDense,
     classes: Arc<[String]>,
     fit: LogisticFit,
+    note: Option<String>,
 }
 
 impl LogisticModel {
@@ -93,5 +121,9 @@ impl Model for LogisticModel {
         predict_rows(&self.dense, queries, |row| {
             ClassEstimate::new(Arc::clone(&self.classes), self.fit.probabilities(row)).into()
         })
+    }
+
+    fn notes(&self) -> Vec<String> {
+        Vec::from_iter(self.note.clone())
     }
 }

@@ -71,7 +71,7 @@ impl Mlp {
         Self { activation, ..self }
     }
 
-    /// Sets `λ`, which adds `λ‖w‖² / 2` to the summed loss. Biases are not penalised.
+    /// Sets `λ`, which adds `λ‖w‖² / 2` to the summed loss. Biases are not penalised. The default is 1.
     pub fn penalty(self, penalty: f64) -> Self {
         Self { penalty, ..self }
     }

@@ -36,7 +36,7 @@ impl RbfModel {
             let (targets, weights) = rows.iter().map(|&row| (y[row], cohort.weight(row))).unzip();
             Rows::new(x.select(Axis(0), rows), targets, weights)
         };
-        let (grid, validation) = (Grid::new(network, form, x.ncols()), Validation::new(cohort, network.seed));
+        let (grid, validation) = (Grid::new(network, form, x.dim()), Validation::new(cohort, network.seed));
         let (views, per_view) = (grid.recipes.len(), grid.settings_per_view());
         let of_view = |view: usize| view * per_view..(view + 1) * per_view;
         let (done, steps) = (AtomicUsize::new(0), validation.splits.len() + 1);

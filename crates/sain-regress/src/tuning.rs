@@ -14,7 +14,9 @@ use crate::output::{Output, Penalties, Solutions};
 use crate::view::{Recipe, View, variance};
 use crate::{Form, Rbf};
 
-const CENTRES: [usize; 2] = [24, 64];
+const FEW_CENTRES: usize = 24;
+/// Beside those, one centre per row is tried, within these bounds.
+const MANY_CENTRES: (usize, usize) = (64, 128);
 /// In root mean square distances of a row, or a pair, from the middle.
 const WIDTHS: [f64; 4] = [0.4, 0.7, 1.2, 2.0];
 const RADIAL_PENALTIES: [f64; 6] = [1e-4, 1e-3, 1e-2, 1e-1, 1.0, f64::INFINITY];
@@ -69,7 +71,7 @@ pub(crate) struct Candidates {
 }
 
 impl<'a> Grid<'a> {
-    pub(crate) fn new(network: &'a Rbf, form: Option<Form>, columns: usize) -> Self {
+    pub(crate) fn new(network: &'a Rbf, form: Option<Form>, (rows, columns): (usize, usize)) -> Self {
         fn either<T: Clone>(fixed: Option<T>, tried: &[T]) -> Vec<T> {
             fixed.map_or(tried.to_vec(), |fixed| vec![fixed])
         }
@@ -80,7 +82,7 @@ impl<'a> Grid<'a> {
             network,
             form,
             recipes: either(network.scaling.map(|_| Recipe::Given), &learned),
-            centres: either(network.centres, &CENTRES),
+            centres: either(network.centres, &[FEW_CENTRES, rows.clamp(MANY_CENTRES.0, MANY_CENTRES.1)]),
             widths: either(network.width, &WIDTHS),
             penalties: Penalties {
                 radial: either(network.penalty, &RADIAL_PENALTIES),

@@ -7,7 +7,8 @@ use sain_eval::Folds;
 use sain_stats::{Moments, rising_order, t_quantile, variance};
 use serde::{Deserialize, Serialize};
 
-const FOLDS: usize = 10;
+/// Up to this many rows, losing a fifth of them would matter, so there are 10 folds and not 5.
+const FEW_ROWS: usize = 100;
 /// A large cohort gives enough residuals from fewer folds, and from part of each.
 const ENOUGH_RESIDUALS: usize = 1500;
 const FEWEST_FOLDS: usize = 3;
@@ -33,7 +34,7 @@ pub(crate) struct Split {
 }
 
 pub(crate) struct Validation {
-    /// None if the cohort is one record or group.
+    /// Empty if the cohort is one record or group.
     pub(crate) splits: Vec<Split>,
     /// The held-out rows, where a group counts once.
     pub(crate) independent_rows: usize,
@@ -42,7 +43,10 @@ pub(crate) struct Validation {
 impl Validation {
     pub(crate) fn new(cohort: &Cohort, seed: u64) -> Self {
         // Folds balanced on the outcome would be more alike than new patients are, and narrow the intervals.
-        let split = Folds::k_fold(FOLDS).unstratified().seed(seed).split(cohort);
+        let split = Folds::k_fold(if cohort.len() <= FEW_ROWS { 10 } else { 5 })
+            .unstratified()
+            .seed(seed)
+            .split(cohort);
         let (mut splits, mut held_out) = (Vec::new(), 0);
         for fold in split.iter().flat_map(|split| split.folds()) {
             if splits.len() < FEWEST_FOLDS || held_out < ENOUGH_RESIDUALS {

@@ -25,6 +25,7 @@ mod link;
 mod logistic;
 mod newton;
 mod ridge;
+mod spectrum;
 mod summary;
 mod survival;
 
@@ -41,6 +42,7 @@ pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
 pub use logistic::{Logistic, LogisticFit};
 pub use ndarray;
 pub use ridge::{Ridge, RidgeFit};
+pub use spectrum::Spectrum;
 pub use summary::{
     Moments, effective_size, mean, pearson, quantile, quantile_of_sorted, ranks, rising_order, variance,
 };

@@ -53,6 +53,7 @@ fn sampling_is_noted_and_keeps_rare_classes_and_their_shares() {
         assert_eq!(answers[0].class().unwrap().classes.len(), 3);
         assert_close(&[share], &[0.75], 0.08);
     }
+    check(Logistic::new().max_rows(200).fit(&cohort).unwrap(), &table);
     check(Svm::new().max_rows(200).fit(&cohort).unwrap(), &table);
     check(SubspaceKnn::new().max_rows(200).fit(&cohort).unwrap(), &table);
     check(BaggedTrees::new().max_rows(200).fit(&cohort).unwrap(), &table);

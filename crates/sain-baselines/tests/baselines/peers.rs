@@ -14,7 +14,7 @@ const PEERS: [(&str, [f64; 2]); 11] = [
     ("svm", [0.8990, 0.8374]),
     ("quadratic-svm", [0.9001, 0.8256]),
     ("cubic-svm", [0.8728, 0.8124]),
-    ("mlp", [0.9114, 0.8288]),
+    ("mlp", [0.9135, 0.8402]),
     ("tree", [0.8049, 0.6974]),
     ("bagged-trees", [0.9112, 0.8606]),
     ("boosted-trees", [0.8843, 0.8641]),
@@ -46,6 +46,7 @@ fn assert_level_with_peers(cohort: &Cohort, data_set: usize, every: usize, folds
         };
     }
     crate::each_classifier!(check);
+    check!("mlp", sain_baselines::Mlp::new());
     assert!(apart.is_empty(), "more than 0.02 from scikit-learn: {apart:?}");
 }
 

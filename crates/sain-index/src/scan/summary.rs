@@ -10,7 +10,6 @@ use crate::segment::{CODES, STAGE_LANES, Segment};
 const MOST_STAGES: usize = 2;
 
 /// For each lane, four tables: the least entry of any set of codes within each quarter of its table.
-
 pub(super) struct SetTables(Vec<Aligned<[[u8; CODES]; 4]>>);
 
 impl SetTables {

@@ -240,19 +240,6 @@ fn version_1_records() -> Table {
     table.with_columns(table.columns().iter().cloned().chain(more.map(Result::unwrap))).unwrap()
 }
 
-#[test]
-fn tmp_write_fixture() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-1.sain");
-    if Path::new(path).exists() {
-        return;
-    }
-    let records = version_1_records();
-    let mut repository = Repository::labelled(&records, &Metric::new(), &Target::classes("disease")).unwrap();
-    repository.remove(&[RecordId(7)]).unwrap();
-    repository.replace(&[RecordId(49)], &records.select(&[49])).unwrap();
-    repository.save(path).unwrap();
-}
-
 #[cfg(unix)]
 #[test]
 fn only_the_owner_can_read_it() {

@@ -13,6 +13,9 @@ use super::scalar::{Bins, Scalar, Shape};
 use super::stack::{Term, blend};
 use super::{interactions, ridge, stumps};
 
+/// The most criteria that get a curve.
+const MOST_CURVES: usize = 48;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Additive {
     scalars: Vec<Option<Scalar>>,
@@ -100,14 +103,13 @@ impl Additive {
             step();
         }
         step();
-        let scalar_trials = trials.len();
         let views = views_of(columns, weights)
             .into_par_iter()
             .map(|(kind, criteria)| try_view(table, problem, kind, criteria));
         trials.extend(views.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?);
         step();
 
-        let mut findings = model.combine(problem, trials, scalar_trials);
+        let mut findings = model.combine(problem, trials);
         let mut screened = Vec::from_iter(0..used.len());
         screened.sort_by(|&a, &b| {
             findings.importance[used[b]].mean().total_cmp(&findings.importance[used[a]].mean())
@@ -137,7 +139,7 @@ impl Additive {
         let variances = emphasis
             .map(|emphasis| Vec::from_iter((0..design.features()).map(|at| emphasis[design.criterion(at)])));
         let fitted = ridge::fit(problem, &design, variances.as_deref())?;
-        Ok(Trial::from_ridge(problem, basis, criteria, &design, &fitted, self.scalars.len()))
+        Ok(Trial::new(problem, basis, criteria, &design, &fitted, self.scalars.len()))
     }
 
     fn try_stumps(
@@ -166,25 +168,29 @@ impl Additive {
                 fitted[start..].iter().zip(&means).map(|(&value, &share): (&Lanes, _)| value * share).sum(),
             );
         }
-        Ok(Trial::from_ridge(problem, basis, criteria, &design, &fitted, self.scalars.len()))
+        Ok(Trial::new(problem, basis, criteria, &design, &fitted, self.scalars.len()))
     }
 
-    /// Weighs the parts by their held-out scores. Parts that share their criteria are expected to
-    /// share a weight of 1.
-    fn combine(&mut self, problem: &Problem, trials: Vec<Trial>, scalar_trials: usize) -> Findings {
-        let term = |(at, trial): (usize, &Trial)| {
-            let shares_criteria = |other: &&Trial| other.part.criteria.first() == trial.part.criteria.first();
-            let rivals = if at < scalar_trials {
-                scalar_trials
-            } else {
-                trials[scalar_trials..].iter().filter(shares_criteria).count()
-            };
-            let expected =
-                if at < scalar_trials { [0.33_f32, 0.33_f32, 0.33_f32][at] } else { 1.0 / rivals as f32 };
-            let precision = if at < scalar_trials { 20.0_f32 } else { 10.0_f32 };
-            Term { scores: problem.held_out(&trial.scores), expected, precision, least: 0.0 }
+    /// Weighs the parts by their held-out scores. Parts that read the same criteria are expected to
+    /// share a weight of 1, and the better ones to take more of it.
+    fn combine(&mut self, problem: &Problem, trials: Vec<Trial>) -> Findings {
+        let held_out = Vec::from_iter(trials.iter().map(|trial| problem.held_out(&trial.scores)));
+        let losses = Vec::from_iter(held_out.iter().map(|scores| problem.loss(scores)));
+        let subject = |at: usize| match trials[at].part.basis {
+            Basis::Scalar(_) => None,
+            Basis::View(..) => trials[at].part.criteria.first(),
         };
-        let blend = blend(problem, &Vec::from_iter(trials.iter().enumerate().map(term)), 0.1_f32);
+        let term = |(at, scores): (usize, Vec<f32>)| {
+            // Views differ widely in worth, so the best one leads. The shapes of a number do best averaged.
+            let is_view = subject(at).is_some();
+            let patience = if is_view { 1.0 } else { 20.0 };
+            let rivals = (0..trials.len()).filter(|&other| subject(other) == subject(at));
+            let odds_against: f64 = rivals.map(|other| ((losses[at] - losses[other]) / patience).exp()).sum();
+            let expected = odds_against.recip() as f32;
+            let variance = if is_view { 0.002 + 0.1 * expected * expected } else { 0.07 };
+            Term { scores, expected, precision: variance.recip(), least: 0.0 }
+        };
+        let blend = blend(problem, &Vec::from_iter(held_out.into_iter().enumerate().map(term)), 0.1);
         let mut scores =
             Vec::from_iter(blend.intercepts.iter().flat_map(|&at| std::iter::repeat_n(at, problem.rows())));
         let mut importance = vec![Lanes::ZERO; self.scalars.len()];
@@ -294,7 +300,7 @@ impl Additive {
 
 impl Trial {
     /// `fitted` holds each output's coefficients, followed by its intercept.
-    fn from_ridge(
+    fn new(
         problem: &Problem,
         basis: Basis,
         criteria: Vec<usize>,
@@ -325,10 +331,8 @@ impl Trial {
 
 /// Each criterion's prior variance for the curves: high where lines or steps found it to matter.
 fn emphasis(lines: &[Lanes], steps: &[Lanes]) -> Vec<Lanes> {
-    let mut joint = Vec::from_iter(
-        lines.iter().zip(steps).map(|(&line, &steps)| (line + steps).map(|x| x.powf(1.0_f32))),
-    );
-    keep_largest(&mut joint, 48);
+    let mut joint = Vec::from_iter(lines.iter().zip(steps).map(|(&line, &steps)| line + steps));
+    keep_largest(&mut joint, MOST_CURVES);
     joint
 }
 
@@ -372,7 +376,7 @@ fn try_view(table: &Table, problem: &Problem, kind: Kind, criteria: Vec<usize>) 
         fitted.push(features);
     }
     let coefficients = ridge::fit(problem, &design, None)?;
-    Ok(Trial::from_ridge(
+    Ok(Trial::new(
         problem,
         Basis::View(kind, fitted),
         criteria,

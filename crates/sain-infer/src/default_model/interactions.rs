@@ -23,7 +23,7 @@ pub(super) fn strengths(problem: &Problem, slopes: &Slopes, noise: f32, criteria
     let rows = problem.rows().min(MOST_ROWS);
     let coarse: Vec<Vec<u16>> = criteria.iter().map(|bins| coarsen(bins, rows)).collect();
     let pairs = (criteria.len() * criteria.len().saturating_sub(1) / 2).max(2);
-    let surprise = (pairs as f32).ln() + 0.0_f32;
+    let surprise = (pairs as f32).ln();
     let excess = |first: &[u16], second: &[u16], cells: &mut Vec<u16>| {
         cells.clear();
         cells.extend(first.iter().zip(second).map(|(first, second)| first * SIDE as u16 + second));
@@ -37,7 +37,7 @@ pub(super) fn strengths(problem: &Problem, slopes: &Slopes, noise: f32, criteria
             }
         }
         // The additive model has used up the margins. The bound is near a chi-squared's upper quantile.
-        let freedom = freedom * 0.6_f32;
+        let freedom = freedom * 0.6;
         explained - freedom - (freedom * surprise).map(f32::sqrt) * 1.4 - surprise
     };
     let with_earlier = |first: usize| {
@@ -63,8 +63,7 @@ fn coarsen(bins: &Bins, rows: usize) -> Vec<u16> {
     let quarter = |(bin, count): (usize, usize)| {
         below += count;
         match bins.ordered {
-            _ if bins.count <= SIDE => bin,
-            0 => bin,
+            ordered if ordered == 0 || bins.count <= SIDE => bin,
             ordered if bin < ordered => (2 * below - count) * SIDE / (2 * known),
             _ => SIDE / 2,
         }

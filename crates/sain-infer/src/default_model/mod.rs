@@ -33,6 +33,8 @@ use problem::Problem;
 
 /// The most rows whose neighbours are looked up to choose the distance and the trust in neighbours.
 const MOST_AUDITIONS: usize = 2000;
+/// The most neighbours, unless the user asks for more.
+const MOST_NEIGHBOURS: usize = 40;
 /// The steps that [`Sain::progress`] counts.
 const STEPS: usize = 4;
 
@@ -183,9 +185,10 @@ impl Learner for Sain {
             metric = self.metric.fit(&table)?;
         }
 
-        let k = self.k.unwrap_or(((2.0 * (cohort.len() as f64).sqrt()) as usize).min(40));
+        let k = self.k.unwrap_or((4 * cohort.len()).isqrt().min(MOST_NEIGHBOURS)).min(cohort.len());
         let sample = problem.head(cohort.len().min(MOST_AUDITIONS));
-        let (neighbourhood, blend) = Neighbourhood::fit(metric, &table, (&problem, &sample), &findings, k)?;
+        let (neighbourhood, blend) =
+            Neighbourhood::fit(metric, (&table, cohort.groups()), (&problem, &sample), &findings, k)?;
         additive.rescale(blend.weights[0], &blend.intercepts);
         let held_out =
             [&blend.held_out[..sample.rows()], &findings.held_out[sample.rows()..problem.rows()]].concat();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use sain_core::{Explanation, Model, Neighbour, Outcome, Prediction, RecordId, Result, Schema, Share, Table};
-use sain_index::Matches;
+use sain_index::{Hit, Matches};
 use serde::{Deserialize, Serialize};
 
 use super::additive::{Additive, Reading};
@@ -13,6 +13,9 @@ use super::neighbours::{Neighbourhood, Vote};
 
 /// Queries are answered in batches of at most this many rows, or of this many contributions.
 const BATCH: (usize, usize) = (256, 1 << 22);
+
+/// Penalties pull every fold's score towards the base alike. This share of the way is held in doubt.
+const SHRINKAGE: f64 = 0.15;
 
 /// A fitted [`Sain`](super::Sain). It holds the training records, so treat it as patient data.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,9 +35,9 @@ pub struct SainModel {
 }
 
 impl SainModel {
-    /// Each criterion's learned weight in the distance. They sum to 1.
+    /// The criteria that the distance uses, with their learned weights, which sum to 1.
     pub fn weights(&self) -> impl Iterator<Item = (&str, f64)> {
-        self.names.iter().map(|name| &**name).zip(self.neighbourhood.weights().iter().copied())
+        self.neighbourhood.weights()
     }
 
     /// The most neighbours behind an answer.
@@ -78,14 +81,16 @@ impl SainModel {
             let total = base
                 + amounts.iter().map(|&amount| f64::from(amount)).sum::<f64>()
                 + pulls.iter().sum::<f64>();
-            let doubt = f64::from(reading.discord[at]) + pulls.iter().map(|pull| pull * pull).sum::<f64>();
+            let doubt = f64::from(reading.discord[at])
+                + pulls.iter().map(|pull| pull * pull).sum::<f64>()
+                + (SHRINKAGE * (total - base)).powi(2);
             Score { base, total, wobble: reading.scores[at] - reading.scores[at].mean() as f32, doubt }
         };
         self.base.iter().zip(amounts.chunks(self.names.len())).enumerate().map(score).collect()
     }
 
     fn neighbours(&self, vote: &Vote, lens: Option<&Lens>) -> Vec<Neighbour> {
-        let neighbour = |(at, hit): (usize, &sain_index::Hit)| {
+        let neighbour = |(at, hit): (usize, &Hit)| {
             let pulls = vote.contributions[at..].iter().step_by(vote.hits.len());
             Neighbour {
                 id: self.ids[hit.id.0 as usize],
@@ -136,8 +141,8 @@ impl Model for SainModel {
     fn notes(&self) -> Vec<String> {
         let parts = self.additive.parts().chain([("neighbours".to_owned(), self.neighbourhood.trust())]);
         let parts = Vec::from_iter(parts.map(|(name, weight)| format!("{name} {weight:.2}")));
-        let used = self.weights().filter(|(_, weight)| *weight > 0.0).count();
-        let mut notes = self.neighbourhood.repository().metric().notes().to_vec();
+        let used = self.weights().count();
+        let mut notes = self.neighbourhood.notes().to_vec();
         notes.push(format!("the score blends {}", parts.join(", ")));
         notes.push(format!(
             "the neighbours are the {} nearest records on {used} of {} criteria",

@@ -3,7 +3,7 @@
 //! Scores are laid out output by output, each with a value per row. Two classes, a number and a
 //! hazard have one output; more classes have one each.
 
-use super::lanes::{FOLDS, Lanes, exp, vectorised};
+use super::lanes::{Lanes, exp, vectorised};
 
 /// The least share of a number's variance that is taken to be noise.
 const LEAST_NOISE: f64 = 1e-8;
@@ -204,7 +204,7 @@ impl Problem {
 
     /// Each row's scores from the fit that never saw it.
     pub(super) fn held_out(&self, scores: &[Lanes]) -> Vec<f32> {
-        scores.iter().zip(self.folds.iter().cycle()).map(|(score, &fold)| score.0[fold % FOLDS]).collect()
+        scores.iter().zip(self.folds.iter().cycle()).map(|(score, &fold)| score.0[fold]).collect()
     }
 
     /// The negative log-likelihood of held-out scores, up to a constant.
@@ -261,7 +261,7 @@ impl Problem {
 /// Averages the models along a path by their held-out likelihood, which is steadier than picking the best.
 pub(super) fn path_weights(losses: &[f64]) -> Vec<f32> {
     let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
-    let likelihoods: Vec<f64> = losses.iter().map(|loss| ((least - loss) / 1.0).exp()).collect();
+    let likelihoods: Vec<f64> = losses.iter().map(|loss| (least - loss).exp()).collect();
     let total: f64 = likelihoods.iter().sum();
     likelihoods.iter().map(|likelihood| (likelihood / total) as f32).collect()
 }

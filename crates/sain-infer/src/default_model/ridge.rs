@@ -10,8 +10,11 @@ use super::problem::{Problem, Slopes, path_weights};
 
 /// The prior variance of a score at the start of the path, and its growth from one fit to the next.
 const FIRST_VARIANCE: f32 = 0.01;
-const GROWTH: f32 = 3.0;
-const MOST_FITS: usize = 18;
+const GROWTH: f32 = 4.0;
+const MOST_FITS: usize = 15;
+const MOST_STEPS: usize = 30;
+/// A change of log-likelihood that does not matter.
+const NEGLIGIBLE: f32 = 0.05;
 /// Keeps the intercept of a class that a fold lacks finite.
 const INTERCEPT_PENALTY: f32 = 0.5;
 /// The most rows for which more features than rows are traded for a matrix of the rows' products.
@@ -37,7 +40,7 @@ fn along_path(problem: &Problem, design: &Design, variances: &[Lanes]) -> Vec<La
         let held_out = problem.held_out(&descent.scores);
         noise = problem.dispersion(&held_out);
         losses.push(problem.loss(&held_out));
-        if losses[path.len()] < losses[best] - 0.05 {
+        if losses[path.len()] < losses[best] - f64::from(NEGLIGIBLE) {
             best = path.len();
         }
         path.push(descent.coefficients.clone());
@@ -63,7 +66,6 @@ struct Descent<'a> {
     coefficients: Vec<Lanes>,
     scores: Vec<Lanes>,
     slopes: Slopes,
-    steps: usize,
 }
 
 impl<'a> Descent<'a> {
@@ -81,7 +83,6 @@ impl<'a> Descent<'a> {
             coefficients: vec![Lanes::ZERO; (design.features() + 1) * problem.outputs()],
             slopes: problem.slopes(&scores),
             scores,
-            steps: 0,
         }
     }
 
@@ -104,9 +105,8 @@ impl<'a> Descent<'a> {
         let [mut pull, mut scaled, mut direction] = [(); 3].map(|()| vec![Lanes::ZERO; scales.len()]);
         let (mut along, mut bent) = (problem.zeros(), problem.zeros());
         let (mut last_size, mut last_gain) = (Lanes::ZERO, 0.0);
-        let enough = 0.02_f32 * noise * (problem.outputs() as f32).max(rows as f32 / 2000.0);
-        for taken in 0..30 {
-            self.steps += 1;
+        let enough = NEGLIGIBLE * noise * (problem.outputs() as f32).max(rows as f32 / 2000.0);
+        for taken in 0..MOST_STEPS {
             for (pull, residuals) in pull.chunks_mut(features + 1).zip(self.slopes.residuals.chunks(rows)) {
                 pull[features] = self.design.correlate(&self.means, residuals, &mut pull[..features]);
             }

@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::design::Design;
 
 const MOST_BINS: usize = 32;
+const WAVES: usize = 4;
+/// The prior spread of a category's effect, and of a gap's, where a standard deviation's is 1.
+const CATEGORY_SIZE: f32 = 1.3;
+const GAP_SIZE: f32 = 1.5;
 /// Categories rarer than this many others count as unseen.
 const MOST_LEVELS: usize = 4096;
 /// The code of a category that has no bin.
@@ -53,22 +57,18 @@ pub(super) struct Bins {
 impl Scalar {
     /// `None` for a column that tells no two rows apart.
     pub(super) fn fit(column: &Column) -> Option<Self> {
-        let has_gaps = column.missing_count() > 0;
-        let is_spelled_freely = *column.kind() == sain_core::Kind::Boolean;
-        let scalar = match (column.labels(), column.numbers()) {
-            (labels, Some(numbers))
-                if labels.is_none()
-                    || !is_spelled_freely
-                    || numbers.iter().filter(|x| x.is_nan()).count() == column.missing_count() =>
-            {
-                Self::Ordered(Ordered::fit(&numbers, has_gaps)?)
-            }
-            (labels, _) => {
-                let (labels, counts) = labels.map(|labels| (labels, labels.counts()))?;
-                let mut order = Vec::from_iter(0..counts.len());
+        let gaps = column.missing_count();
+        // A boolean column may hold words that read as neither yes nor no.
+        let numbers =
+            column.numbers().filter(|numbers| numbers.iter().filter(|x| x.is_nan()).count() == gaps);
+        let scalar = match numbers {
+            Some(numbers) => Self::Ordered(Ordered::fit(&numbers, gaps > 0)?),
+            None => {
+                let labels = column.labels()?;
+                let (counts, mut order) = (labels.counts(), Vec::from_iter(0..labels.levels().len()));
                 order.sort_by_key(|&level| (Reverse(counts[level]), &labels.levels()[level]));
                 let levels = order.iter().take(MOST_LEVELS).map(|&level| labels.levels()[level].clone());
-                Self::Nominal { levels: levels.collect(), has_gaps }
+                Self::Nominal { levels: levels.collect(), has_gaps: gaps > 0 }
             }
         };
         (scalar.bin_count() > 1).then_some(scalar)
@@ -114,7 +114,7 @@ impl Scalar {
             }
             _ => {
                 let (codes, count) = (self.codes(column), self.bin_count());
-                let size = if shape == Shape::Steps { 1.0 } else { 1.3_f32 };
+                let size = if shape == Shape::Steps { 1.0 } else { CATEGORY_SIZE };
                 let cells = codes.iter().enumerate().map(|(row, &bin)| (row, usize::from(bin), size));
                 design.push_sparse(criterion, count, cells.filter(|cell| cell.1 < count));
             }
@@ -171,23 +171,21 @@ impl Ordered {
         let known = |x: f64, value: f32| if x.is_nan() { 0.0 } else { value };
         let is_curved = shape == Shape::Curve && self.knots.len() > 2;
         if self.knots.len() > 1 {
-            let size = if is_curved { 0.7_f32 } else { 1.0 };
-            let straight = 3.0;
-            design
-                .push_dense(criterion, numbers.iter().map(|&x| known(x, size * self.standard(x, straight))));
+            let size = if is_curved { 0.7 } else { 1.0 };
+            design.push_dense(criterion, numbers.iter().map(|&x| known(x, size * self.standard(x, 3.0))));
         }
         if is_curved {
-            let (size, clip) = (0.3_f32, 2.0);
+            // For values that are abnormal in either direction.
             design.push_dense(
                 criterion,
-                numbers.iter().map(|&x| known(x, size * (self.standard(x, clip).powi(2) - 1.0))),
+                numbers.iter().map(|&x| known(x, 0.3 * (self.standard(x, 2.0).powi(2) - 1.0))),
             );
             // Cosines of the rank, ever smaller, are the principal components of a smooth random walk.
             let cosines =
                 Vec::from_iter(numbers.iter().map(|&x| (std::f32::consts::PI * self.rank(x)).cos()));
             let (mut previous, mut current) = (vec![1.0; numbers.len()], cosines.clone());
-            for wave in 1..self.knots.len().min(1 + 4) {
-                let size = 1.0_f32 / (wave as f32).powf(1.0_f32);
+            for wave in 1..self.knots.len().min(1 + WAVES) {
+                let size = (wave as f32).recip();
                 design.push_dense(
                     criterion,
                     numbers.iter().zip(&current).map(|(&x, value)| known(x, size * value)),
@@ -199,8 +197,7 @@ impl Ordered {
         }
         if self.has_gaps {
             let gaps = numbers.iter().enumerate().filter(|(_, x)| x.is_nan());
-            let size = 1.5_f32;
-            design.push_sparse(criterion, 1, gaps.map(move |(row, _)| (row, 0, size)));
+            design.push_sparse(criterion, 1, gaps.map(|(row, _)| (row, 0, GAP_SIZE)));
         }
     }
 }

@@ -5,6 +5,8 @@ use super::problem::Problem;
 
 const MOST_STEPS: usize = 20;
 const SWEEPS: usize = 60;
+/// The terms bring their own intercepts, so the blend's stay small.
+const INTERCEPT_PENALTY: f32 = 10.0;
 /// Steps that move no score by more than this end the fit.
 const SETTLED: f32 = 0.01;
 
@@ -63,9 +65,8 @@ pub(super) fn blend(problem: &Problem, terms: &[Term], freedom: f32) -> Blend {
             let total = |values: &[Lanes]| {
                 values[output * scores.len()..][..scores.len()].iter().copied().sum::<Lanes>()
             };
-            let firmness = 10.0_f32;
-            let change =
-                (total(&slopes.residuals) - *intercept * firmness) / (total(&slopes.curvatures) + firmness);
+            let change = (total(&slopes.residuals) - *intercept * INTERCEPT_PENALTY)
+                / (total(&slopes.curvatures) + INTERCEPT_PENALTY);
             let change = change.map(|change| change.clamp(-1.0, 1.0));
             *intercept += change;
             scores.iter_mut().for_each(|score| *score += change);

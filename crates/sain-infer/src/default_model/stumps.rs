@@ -5,11 +5,14 @@ use fearless_simd::prelude::*;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::lanes::{FOLDS, Lanes, vectorised};
+use super::lanes::{FOLDS, Lanes, reach, vectorised};
 use super::problem::{Problem, Slopes, path_weights};
 use super::scalar::Bins;
 
+const MOST_ROUNDS: usize = 1000;
 const ROUNDS_PER_CHECK: usize = 10;
+/// Added to a leaf's curvature, so that a few rows cannot claim a large step.
+const DAMPING: f32 = 3.0;
 
 /// A split of one criterion's bins in two.
 #[derive(Clone, Copy, Default)]
@@ -43,23 +46,21 @@ pub(super) type Totals = [Lanes; 2];
 /// Each criterion's value in each bin, output by output; empty for a criterion that no stump uses.
 pub(super) fn boost(problem: &Problem, criteria: &[Bins], rng: &mut impl Rng) -> Vec<Vec<Lanes>> {
     let mut order = Vec::from_iter(0..criteria.len());
-    let tried = ((criteria.len() as f32).sqrt() * 1.0_f32)
-        .max(criteria.len() as f32 * 0.1_f32)
-        .ceil()
-        .min(criteria.len() as f32) as usize;
+    // Offering each round a random few of the criteria spreads the credit among correlated ones.
+    let tried = criteria.len().isqrt().max(criteria.len() / 10) + 1;
+    // More rows, or more classes, need more from each round and can bear it.
     let rate = match problem.outputs() {
-        1 => 0.1_f32 * (problem.rows() as f32 / 500.0).powf(0.33).clamp(1.0, 5.0),
-        _ => 0.4_f32,
+        1 => 0.1 * (problem.rows() as f32 / 500.0).cbrt().clamp(1.0, 5.0),
+        _ => 0.6,
     };
+    let most_rounds = (MOST_ROUNDS * 2 / (problem.outputs() + 1)).max(MOST_ROUNDS / 6);
     let mut scores = problem.zeros();
     let mut slopes = problem.slopes(&scores);
     let (mut stumps, mut losses) = (Vec::new(), vec![problem.loss(&problem.held_out(&scores))]);
     let mut best = 0;
-    while stumps.len() < 1000 / (problem.outputs() as f32).sqrt() as usize
-        && losses.len() <= best + 3 + best / 4
-    {
+    while stumps.len() < most_rounds && losses.len() <= best + 3 + best / 4 {
         for _ in 0..ROUNDS_PER_CHECK {
-            let (candidates, _) = order.partial_shuffle(rng, tried);
+            let (candidates, _) = order.partial_shuffle(rng, tried.min(criteria.len()));
             let stump = best_stump(problem, &slopes, criteria, candidates, rate);
             stump.apply(criteria, &mut scores);
             problem.update(&mut slopes, &scores);
@@ -83,7 +84,6 @@ pub(super) fn boost(problem: &Problem, criteria: &[Bins], rng: &mut impl Rng) ->
 }
 
 /// Sums the residuals and curvatures of the rows in each cell.
-#[inline(always)]
 pub(super) fn histogram(cells: &[u16], residuals: &[Lanes], curvatures: &[Lanes], totals: &mut [Totals]) {
     totals.fill([Lanes::ZERO; 2]);
     vectorised!(simd => {
@@ -104,7 +104,6 @@ fn best_stump(
 ) -> Stump {
     let mut stump = Stump { splits: Default::default(), leaves: vec![[Lanes::ZERO; 2]; problem.outputs()] };
     let (mut most, mut totals, mut gains, mut leaves) = (Lanes::ZERO, Vec::new(), Vec::new(), Vec::new());
-    let damping = 3.0_f32;
     for &criterion in candidates {
         let bins = &criteria[criterion];
         totals.resize(bins.count, [Lanes::ZERO; 2]);
@@ -114,10 +113,10 @@ fn best_stump(
         for (output, leaves) in leaves.chunks_mut(bins.count).enumerate() {
             let start = output * problem.rows();
             histogram(&bins.codes, &slopes.residuals[start..], &slopes.curvatures[start..], &mut totals);
-            weigh_splits(&totals, bins.ordered, damping, &mut gains, leaves);
+            weigh_splits(&totals, bins.ordered, &mut gains, leaves);
         }
-        let highest = super::lanes::reach(&gains);
-        for lane in (0..FOLDS).filter(|&lane| highest.0[lane] > 0.0) {
+        let highest = reach(&gains);
+        for lane in 0..FOLDS {
             if highest.0[lane] <= most.0[lane] {
                 continue;
             }
@@ -132,13 +131,7 @@ fn best_stump(
 }
 
 /// Adds what splitting at each bin would gain, and sets its leaves: one damped Newton step on each side.
-fn weigh_splits(
-    totals: &[Totals],
-    ordered: usize,
-    damping: f32,
-    gains: &mut [Lanes],
-    leaves: &mut [[Lanes; 2]],
-) {
+fn weigh_splits(totals: &[Totals], ordered: usize, gains: &mut [Lanes], leaves: &mut [[Lanes; 2]]) {
     vectorised!(simd => {
         let zero = Lanes::ZERO.load(simd);
         let (mut whole, mut left) = ([zero; 2], [zero; 2]);
@@ -156,7 +149,7 @@ fn weigh_splits(
             }
             left = [left[0] + total[0].load(simd), left[1] + total[1].load(simd)];
             let right = [whole[0] - left[0], whole[1] - left[1]];
-            let steps = [left[0] / (left[1] + damping), right[0] / (right[1] + damping)];
+            let steps = [left[0] / (left[1] + DAMPING), right[0] / (right[1] + DAMPING)];
             gain.raise(simd, steps[0] * left[0] + steps[1] * right[0]);
             *leaves = [steps[0].into(), steps[1].into()];
         }

@@ -1,6 +1,5 @@
 //! Principal components, alone, as a step before any model, and before a vote of neighbours.
 
-mod eigen;
 mod knn;
 mod nearest;
 mod products;

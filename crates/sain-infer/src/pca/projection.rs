@@ -3,9 +3,9 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, aview1};
 use rayon::prelude::*;
 use sain_core::{Error, Result};
+use sain_stats::Spectrum;
 use serde::{Deserialize, Serialize};
 
-use super::eigen::Spectrum;
 use super::products::cross_products;
 use super::{Keep, Pca, PcaSolver};
 
@@ -267,7 +267,7 @@ impl Centred<'_> {
             false => cross_products((width, rows), |column, into| self.fill_column(column, into)),
         };
         let spectrum = Spectrum::new(products.view())?;
-        let variances = spectrum.values[..count(&spectrum.values)].to_vec();
+        let variances = spectrum.values()[..count(spectrum.values())].to_vec();
         let vectors = spectrum.vectors(variances.len());
         if width <= rows {
             return Ok((variances, vectors));

@@ -3,6 +3,7 @@
 mod clusters;
 mod conformance;
 mod coverage;
+mod default_model;
 mod delta;
 mod fixtures;
 mod local;

@@ -19,7 +19,7 @@ use self::sampler::{Draws, Noise, Plan, Problem};
 use crate::network::{Activation, Network};
 use crate::task::{Readout, Training};
 
-/// Sampling takes time in proportion to rows times weights: about ten minutes of one core at this limit.
+/// Sampling takes time in proportion to rows times weights, and this limit is 300 times the Cleveland table's.
 const MOST_ROW_WEIGHTS: u64 = 20_000_000;
 const MOST_STORED_WEIGHTS: u64 = 64_000_000;
 
@@ -197,10 +197,10 @@ impl Learner for BayesNet {
             Ok(BayesNetModel::new(&training, &network, self.sample(&problem, plan)?, self.level, self.seed))
         };
         let (warm_up, draws) = (self.warm_up, self.draws.next_multiple_of(2));
-        let plan = Plan { warm_up, draws, thinning: 1, acceptance: 0.85, seed: self.seed };
+        let plan = Plan { warm_up, draws, thinning: 1, acceptance: 0.9, seed: self.seed };
         match run(plan)? {
             model if model.diagnostics().has_converged() => Ok(model),
-            _ => run(Plan { warm_up: 3 * warm_up, thinning: 3, acceptance: 0.95, ..plan }),
+            _ => run(Plan { warm_up: 3 * warm_up, thinning: 3, acceptance: 0.97, ..plan }),
         }
     }
 

@@ -6,7 +6,8 @@ use crate::network::Network;
 use crate::task::{Readout, Training};
 
 /// What is believed of a [`BayesNet`](crate::BayesNet)'s weights before the data: independent
-/// Gaussians, centred on 0 unless an effect is given.
+/// Gaussians, centred on 0 unless an effect is given. The hidden units' weights on the output share a
+/// log-normal gain, so the data decide how far the network departs from a line.
 ///
 /// ```
 /// // Each year of age is thought to add 0.03 to the log-odds, give or take 0.01.

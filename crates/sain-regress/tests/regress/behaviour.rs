@@ -8,8 +8,8 @@ use crate::{cohort, curved, error, simulated, table, values};
 #[test]
 fn every_learner_conforms() {
     let suite = Suite::new();
-    suite.assert(&Rbf::new().centres(12).placement(Placement::KMeans).restarts(2));
-    suite.assert(&InputDoubling::new());
+    suite.assert(&Rbf::new().centres(6).penalty(0.01).placement(Placement::KMeans).restarts(2));
+    suite.assert(&InputDoubling::new().network(Rbf::new().centres(16)));
     suite.assert(&InputDoubling::paper());
     suite.assert(&InputDoubling::new().network(Rbf::paper().units(Units::Multiquadric)).form(Form::Earlier));
     suite.assert(&InputDoubling::over(Rbf::paper().centres(4).linear(true)).pairs(200));

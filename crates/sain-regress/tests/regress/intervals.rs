@@ -29,6 +29,7 @@ fn intervals_cover_from_ten_rows_up() {
     for (rows, level) in [(10, 0.95), (10, 0.8), (19, 0.95), (60, 0.9)] {
         for is_skewed in [false, true] {
             let found = coverage(&InputDoubling::paper().level(level), rows, is_skewed, 100);
+            println!("{rows} rows, level {level}, skewed {is_skewed}: {found}");
             assert!((level - 0.03..level + 0.06).contains(&found), "{found} at {level} on {rows} rows");
         }
     }
@@ -71,4 +72,14 @@ fn a_group_is_held_out_whole_and_counts_once() {
     let answer = &Rbf::new().fit(&grouped).unwrap().predict(&table(&x)).unwrap()[0];
     let interval = answer.number().unwrap().interval.unwrap();
     assert!(interval.high - interval.low > 2.0 && answer.flags.contains(&Flag::TooFewRecords), "{answer}");
+}
+
+#[test]
+#[ignore = "a simulation of 120 tuned fits"]
+fn default_intervals_cover() {
+    for (rows, is_skewed) in [(10, false), (10, true), (30, true)] {
+        let found = coverage(&InputDoubling::new(), rows, is_skewed, 40);
+        println!("{rows} rows, skewed {is_skewed}: {found}");
+        assert!((0.92..0.99).contains(&found));
+    }
 }

@@ -3,12 +3,16 @@
 //! Householder reflections make the matrix tridiagonal, and implicit QL rotations make it diagonal
 //! (Golub and Van Loan, Matrix Computations, 8.3). Both are recorded and then played backwards on the
 //! wanted unit vectors alone, so a few components cost little more than the eigenvalues.
+//!
+//! `linfa-linalg` 0.2.1 is not used, as its closing 2 × 2 rotation can leave two eigenvectors mixed.
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 use sain_core::{Error, Result};
-use sain_stats::{dot, rising_order};
+
+use crate::check::{check_finite, check_length};
+use crate::{dot, rising_order};
 
 /// Eigenvectors are built this many at a time, which keeps them in the cache.
 const PANEL: usize = 16;
@@ -16,9 +20,16 @@ const PANEL: usize = 16;
 const MOST_SWEEPS: usize = 60;
 
 /// The eigenvalues of a symmetric matrix, and the means to build its eigenvectors.
-pub(super) struct Spectrum {
-    /// The eigenvalues, greatest first.
-    pub(super) values: Vec<f64>,
+///
+/// ```
+/// use sain_stats::{Spectrum, ndarray::array};
+/// let spectrum = Spectrum::new(array![[1.0, 0.0], [0.0, 2.0]].view())?;
+/// assert_eq!((spectrum.values(), spectrum.vectors(1)), (&[2.0, 1.0][..], array![[0.0, 1.0]]));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Spectrum {
+    values: Vec<f64>,
     order: Vec<usize>,
     /// Row i begins with the u, of length i, that reflects by `I − uuᵀ`.
     reflections: Vec<f64>,
@@ -28,9 +39,11 @@ pub(super) struct Spectrum {
 }
 
 impl Spectrum {
-    /// Reads the lower triangle of `matrix`, which is square, finite and not empty.
-    pub(super) fn new(matrix: ArrayView2<f64>) -> Result<Self> {
+    /// Reads the lower triangle of `matrix`, which must be square and finite.
+    pub fn new(matrix: ArrayView2<f64>) -> Result<Self> {
         let size = matrix.nrows();
+        check_length("columns", matrix.ncols(), size)?;
+        check_finite("columns' products", matrix)?;
         let largest = matrix.fold(f64::MIN_POSITIVE, |largest, cell| cell.abs().max(largest));
         let mut reflections: Vec<f64> = matrix.iter().map(|cell| cell / largest).collect();
         let (mut diagonal, mut beside) =
@@ -54,8 +67,14 @@ impl Spectrum {
         Ok(Self { values, order, reflections, rotations, sweeps })
     }
 
-    /// The unit eigenvectors of the `count` greatest eigenvalues, one per row.
-    pub(super) fn vectors(&self, count: usize) -> Array2<f64> {
+    /// The eigenvalues, greatest first.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The unit eigenvectors of the `count` greatest eigenvalues, one per row, or of all if there are fewer.
+    pub fn vectors(&self, count: usize) -> Array2<f64> {
+        let count = count.min(self.order.len());
         let build = |wanted: &[usize]| dispatch!(Level::new(), _simd => self.panel(wanted));
         let panels: Vec<_> = self.order[..count].par_chunks(PANEL).map(build).collect();
         let mut vectors = Array2::zeros((count, self.order.len()));
@@ -107,7 +126,7 @@ fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
 /// Gives the diagonal and the cells beside it, and leaves each row's reflection in its place.
 #[inline(always)]
 fn tridiagonalise(cells: &mut [f64], size: usize) -> (Vec<f64>, Vec<f64>) {
-    let (mut diagonal, mut beside) = (vec![cells[0]; size], vec![0.0; size]);
+    let (mut diagonal, mut beside) = (vec![cells.first().copied().unwrap_or(0.0); size], vec![0.0; size]);
     for length in (1..size).rev() {
         let (above, row) = cells.split_at_mut(length * size);
         diagonal[length] = row[length];
@@ -192,7 +211,7 @@ mod tests {
 
     #[test]
     fn empty_repeated_graded_and_singular_spectra() {
-        for size in [1, 2, 3, 17, 60] {
+        for size in [0, 1, 2, 3, 17, 60] {
             let square = |cell: fn(f64, f64) -> f64| {
                 Array2::from_shape_fn((size, size), |(i, j)| cell(i as f64, j as f64))
             };
