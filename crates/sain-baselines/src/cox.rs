@@ -1,11 +1,15 @@
 use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{CoxFit, Linear};
+use sain_stats::{BaselineHazard, Linear};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{encode, predict_rows};
 
-/// Cox's proportional hazards with a ridge penalty, and Breslow's rule for tied times.
+/// A curve has at most this many steps, however many events the cohort has.
+const MOST_STEPS: usize = 512;
+
+/// Cox's proportional hazards with a ridge penalty. Tied times follow Breslow's rule in the slopes, and
+/// Efron's in the baseline.
 ///
 /// ```
 /// use sain_baselines::Cox;
@@ -64,7 +68,9 @@ impl Learner for Cox {
             events,
             cohort.weights(),
         )?;
-        Ok(CoxModel { dense, fit, horizon: times.iter().copied().fold(0.0, f64::max) })
+        let scores = fit.line.scores(matrix.view());
+        let baseline = BaselineHazard::efron(times, events, cohort.weights(), &scores)?.thinned(MOST_STEPS);
+        Ok(CoxModel { dense, line: fit.line, baseline, horizon: times.iter().copied().fold(0.0, f64::max) })
     }
 
     fn supports(&self, task: Task) -> bool {
@@ -76,14 +82,15 @@ impl Learner for Cox {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CoxModel {
     dense: FittedDense,
-    fit: CoxFit,
+    line: Linear,
+    baseline: BaselineHazard,
     horizon: f64,
 }
 
 impl CoxModel {
     /// The log of the hazard, relative to the mean record's.
     pub fn line(&self) -> &Linear {
-        &self.fit.line
+        &self.line
     }
 
     /// What each slope multiplies, such as `age` or `sex = male`.
@@ -98,9 +105,9 @@ impl Model for CoxModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        predict_rows(&self.dense, queries, |row| match self.fit.baseline.times() {
+        predict_rows(&self.dense, queries, |row| match self.baseline.times() {
             [] => Prediction::abstain("no record had the event, so there is no hazard to estimate"),
-            _ => self.fit.baseline.curve(self.fit.line.score(row), self.horizon).into(),
+            _ => self.baseline.curve(self.line.score(row), self.horizon).into(),
         })
     }
 }

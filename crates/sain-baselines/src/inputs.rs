@@ -79,18 +79,14 @@ impl Outputs {
     }
 }
 
-/// `answer` of the queries' matrix, with an abstention for each blank row.
+/// `answer` of the queries' matrix, with their flags and abstentions.
 pub(crate) fn predict_matrix(
     dense: &FittedDense,
     queries: &Table,
     answer: impl FnOnce(ArrayView2<f64>) -> Result<Vec<Prediction>>,
 ) -> Result<Vec<Prediction>> {
     let queries = queries.conform(dense.schema())?;
-    let mut predictions = answer(dense.transform(&queries)?.view())?;
-    (0..queries.len())
-        .filter(|&row| queries.is_blank(row))
-        .for_each(|row| predictions[row] = Prediction::blank());
-    Ok(predictions)
+    dense.qualify(&queries, answer(dense.transform(&queries)?.view())?)
 }
 
 /// As [`predict_matrix`], a block of rows at a time and in parallel.

@@ -167,11 +167,10 @@ impl Learner for NaiveBayes {
             self.evidence(table, column, &members).map_err(|error| error.in_column(column.name()))
         };
         let evidence: Vec<Result<Evidence>> = table.columns().par_iter().map(fit).collect();
-        let mut totals = vec![0.0; members.class_count()];
-        members.iter().for_each(|(class, weight)| totals[class] += weight);
+        let totals = members.labels.totals(cohort.weights());
         let total: f64 = members.weights.iter().sum();
         Ok(NaiveBayesModel {
-            schema: table.schema(),
+            known: Dense::new().scaling(Scaling::None).fit(table)?,
             classes: members.labels.levels().into(),
             log_priors: totals.iter().map(|class| (class / total).ln()).collect(),
             evidence: evidence.into_iter().collect::<Result<_>>()?,
@@ -206,7 +205,8 @@ enum Evidence {
 /// A fitted [`NaiveBayes`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NaiveBayesModel {
-    schema: Schema,
+    /// What the criteria were in training, for the flags.
+    known: FittedDense,
     classes: Arc<[String]>,
     log_priors: Vec<f64>,
     evidence: Vec<Evidence>,
@@ -220,7 +220,7 @@ impl NaiveBayesModel {
 
     /// For each query and class, `ln(P(class) · Π P(value | class))`.
     pub fn log_joint(&self, queries: &Table) -> Result<Vec<Vec<f64>>> {
-        let queries = queries.conform(&self.schema)?;
+        let queries = queries.conform(self.schema())?;
         let mut joint = vec![self.log_priors.clone(); queries.len()];
         for (column, evidence) in queries.columns().iter().zip(&self.evidence) {
             match evidence {
@@ -259,18 +259,14 @@ fn add_densities(joint: &mut [Vec<f64>], numbers: ArrayView1<f64>, normals: &[No
 
 impl Model for NaiveBayesModel {
     fn schema(&self) -> &Schema {
-        &self.schema
+        self.known.schema()
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        let queries = queries.conform(&self.schema)?;
-        let answer = |(row, mut scores): (usize, Vec<f64>)| {
-            if queries.is_blank(row) {
-                return Prediction::blank();
-            }
+        let answer = |mut scores: Vec<f64>| {
             softmax(&mut scores);
             ClassEstimate::new(Arc::clone(&self.classes), scores).into()
         };
-        Ok(self.log_joint(&queries)?.into_iter().enumerate().map(answer).collect())
+        self.known.qualify(queries, self.log_joint(queries)?.into_iter().map(answer).collect())
     }
 }

@@ -40,8 +40,18 @@ impl Table {
         Ok(self.first_copies(&columns?))
     }
 
-    fn first_copies(&self, columns: &[Column]) -> Self {
-        // For each row, the first row that equals it in the columns seen so far.
+    /// For each row, the first row that equals it in every column.
+    ///
+    /// ```
+    /// let table = sain_core::Table::new([sain_core::Column::numeric("age", [40.0, 55.0, 40.0])])?;
+    /// assert_eq!(table.originals(), [0, 1, 0]);
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn originals(&self) -> Vec<usize> {
+        self.originals_in(self.columns())
+    }
+
+    fn originals_in(&self, columns: &[Column]) -> Vec<usize> {
         let mut firsts = vec![0; self.len()];
         for column in columns {
             let mut known = HashMap::new();
@@ -52,6 +62,11 @@ impl Table {
                 break;
             }
         }
+        firsts
+    }
+
+    fn first_copies(&self, columns: &[Column]) -> Self {
+        let firsts = self.originals_in(columns);
         let kept =
             self.filter(|row| firsts[row] == row || columns.iter().all(|column| column.is_missing(row)));
         match self.len() - kept.len() {

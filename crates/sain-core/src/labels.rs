@@ -138,6 +138,15 @@ impl Labels {
         counts
     }
 
+    /// The summed weight of the rows that hold each level. Without `weights`, every row weighs 1.
+    pub fn totals(&self, weights: Option<&[f64]>) -> Vec<f64> {
+        let mut totals = vec![0.0; self.levels.len()];
+        for (row, code) in (0..self.len()).filter_map(|row| Some((row, self.code(row)?))) {
+            totals[code] += weights.and_then(|weights| weights.get(row)).unwrap_or(&1.0);
+        }
+        totals
+    }
+
     /// For each level here, its position in `known`, matched by [`label_key`].
     pub fn positions_in<S: AsRef<str>>(&self, known: &[S]) -> Vec<Option<usize>> {
         let positions: HashMap<&str, usize> = known.iter().map(|s| label_key(s.as_ref())).zip(0..).collect();

@@ -1,6 +1,6 @@
 use ndarray::Array2;
 use rayon::prelude::*;
-use sain_core::{Column, Error, Kind, Result, Schema, Table};
+use sain_core::{Column, Error, Flag, Kind, Prediction, Result, Schema, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Dictionary;
@@ -86,8 +86,8 @@ impl Affine {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Values {
-    Number { fill: f64, affine: Affine },
-    Categories(Dictionary),
+    Number { fill: f64, affine: Affine, range: (f64, f64) },
+    Categories { indicated: Dictionary, seen: Dictionary },
     Features { criterion: Box<RichCriterion>, fills: Vec<f64>, affines: Vec<Affine> },
 }
 
@@ -125,7 +125,8 @@ impl Dense {
             (Some(numbers), _) => {
                 let fill = median(&numbers);
                 let filled = numbers.iter().map(|&x| if x.is_nan() { fill } else { x });
-                Values::Number { fill, affine: Affine::fit(self.scaling, filled)? }
+                let range = filled.clone().fold((fill, fill), |(low, high), x| (low.min(x), high.max(x)));
+                Values::Number { fill, affine: Affine::fit(self.scaling, filled)?, range }
             }
             (None, Some(labels)) => {
                 let mut levels: Vec<(usize, &String)> =
@@ -134,9 +135,11 @@ impl Dense {
                 let mut kept: Vec<String> =
                     levels.iter().take(MOST_CATEGORIES).map(|level| level.1.clone()).collect();
                 kept.sort();
-                let mut dictionary = Dictionary::new(column.kind() == &Kind::Boolean);
-                dictionary.extend(&kept[usize::from(kept.len() == 2 && !marks_gaps)..]);
-                Values::Categories(dictionary)
+                let [mut indicated, mut seen] =
+                    [(); 2].map(|()| Dictionary::new(column.kind() == &Kind::Boolean));
+                indicated.extend(&kept[usize::from(kept.len() == 2 && !marks_gaps)..]);
+                seen.extend(labels.levels());
+                Values::Categories { indicated, seen }
             }
             (None, None) => {
                 let criterion = Box::new(RichCriterion::fit(column)?);
@@ -153,6 +156,12 @@ impl Dense {
         };
         Ok(Part { values, marks_gaps })
     }
+}
+
+/// Each row's code, which is negative for a category that `dictionary` lacks, and NaN for a gap.
+fn codes(dictionary: &Dictionary, column: &Column) -> Vec<f64> {
+    let labels = column.to_labels();
+    labels.spread(&Vec::from_iter(labels.levels().iter().map(|level| dictionary.code(level))))
 }
 
 fn median(numbers: &[f64]) -> f64 {
@@ -181,7 +190,7 @@ impl Part {
         usize::from(self.marks_gaps)
             + match &self.values {
                 Values::Number { .. } => 1,
-                Values::Categories(dictionary) => dictionary.labels().len(),
+                Values::Categories { indicated, .. } => indicated.labels().len(),
                 Values::Features { affines, .. } => affines.len(),
             }
     }
@@ -190,10 +199,8 @@ impl Part {
     fn fill(&self, column: &Column, mut set: impl FnMut(usize, usize, f64)) -> Result<()> {
         match &self.values {
             Values::Number { .. } => {}
-            Values::Categories(dictionary) => {
-                let labels = column.to_labels();
-                let codes: Vec<f64> = labels.levels().iter().map(|level| dictionary.code(level)).collect();
-                let cells = labels.spread(&codes).into_iter().enumerate();
+            Values::Categories { indicated, .. } => {
+                let cells = codes(indicated, column).into_iter().enumerate();
                 cells.filter(|&(_, code)| code >= 0.0).for_each(|(row, code)| set(row, code as usize, 1.0));
             }
             Values::Features { criterion, fills, affines } => {
@@ -239,8 +246,9 @@ impl FittedDense {
         for (part, name) in self.parts.iter().zip(self.schema.fields().iter().map(|field| &field.name)) {
             match &part.values {
                 Values::Number { .. } => names.push(name.clone()),
-                Values::Categories(dictionary) => names
-                    .extend(dictionary.labels().iter().flatten().map(|label| format!("{name} = {label}"))),
+                Values::Categories { indicated, .. } => {
+                    names.extend(indicated.labels().iter().flatten().map(|label| format!("{name} = {label}")))
+                }
                 Values::Features { affines, .. } => {
                     names.extend((0..affines.len()).map(|at| format!("{name}[{at}]")))
                 }
@@ -248,6 +256,29 @@ impl FittedDense {
             names.extend(part.marks_gaps.then(|| format!("{name} is missing")));
         }
         names
+    }
+
+    /// Completes a model's answers to `queries`. Values that training never saw are flagged, and a
+    /// blank query's answer becomes an abstention.
+    pub fn qualify(&self, queries: &Table, mut answers: Vec<Prediction>) -> Result<Vec<Prediction>> {
+        let queries = queries.conform(&self.schema)?;
+        for (part, column) in self.parts.iter().zip(queries.columns()) {
+            let (is_odd, flag): (Vec<bool>, fn(String) -> Flag) = match &part.values {
+                &Values::Number { range: (low, high), .. } if column.kind().holds_numbers() => {
+                    let numbers = column.numbers().unwrap_or_default();
+                    (numbers.iter().map(|&x| x < low || x > high).collect(), Flag::OutOfRange)
+                }
+                Values::Categories { seen, .. } => {
+                    (codes(seen, column).iter().map(|&code| code < 0.0).collect(), Flag::UnseenCategory)
+                }
+                _ => continue,
+            };
+            let odd = answers.iter_mut().zip(is_odd).filter(|(_, is_odd)| *is_odd);
+            odd.for_each(|(answer, _)| answer.flags.push(flag(column.name().to_owned())));
+        }
+        let blank = answers.iter_mut().zip(0..queries.len()).filter(|&(_, row)| queries.is_blank(row));
+        blank.for_each(|(answer, _)| *answer = Prediction::blank());
+        Ok(answers)
     }
 
     /// A row-major matrix with a row per record. Criteria are matched by name.
@@ -259,7 +290,7 @@ impl FittedDense {
         let (mut first, mut numeric) = (0, Vec::new());
         for (part, column) in self.parts.iter().zip(table.columns()) {
             part.fill(column, |row, at, value| cells[row * width + first + at] = value)?;
-            if let Values::Number { fill, affine } = part.values {
+            if let Values::Number { fill, affine, .. } = part.values {
                 numeric.push((first, column.numbers().unwrap_or_default(), fill, affine));
             }
             first += part.width();

@@ -49,6 +49,7 @@ struct Parts {
     criteria: Vec<Criterion>,
     relative_weights: Vec<f64>,
     notes: Vec<String>,
+    is_unfitted: bool,
 }
 
 impl TryFrom<Parts> for FittedMetric {
@@ -91,8 +92,14 @@ impl FittedMetric {
         criteria: Vec<Criterion>,
         relative_weights: Vec<f64>,
         notes: Vec<String>,
+        is_unfitted: bool,
     ) -> Result<Self> {
-        Parts { settings, schema, criteria, relative_weights, notes }.try_into()
+        Parts { settings, schema, criteria, relative_weights, notes, is_unfitted }.try_into()
+    }
+
+    /// Whether it was fitted on no records, and so has no scales yet.
+    pub fn is_unfitted(&self) -> bool {
+        self.parts.is_unfitted
     }
 
     /// The criteria, in the order of the weights and shares.

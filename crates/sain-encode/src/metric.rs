@@ -88,8 +88,14 @@ impl Metric {
             schema.fields().iter().map(|field| field.weight).collect(),
             &self.weights,
         )?;
-        let metric =
-            FittedMetric::new(self.clone(), schema, criteria, weights, uninformative_columns(&table))?;
+        let metric = FittedMetric::new(
+            self.clone(),
+            schema,
+            criteria,
+            weights,
+            uninformative_columns(&table),
+            table.is_empty(),
+        )?;
         metric.with_missing(self.missing, &table)
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use sain_core::{
-    Cohort, Error, Estimate, Interval, Observed, Outcome, Prediction, RecordId, Result, SurvivalEstimate,
-    Task, label_key,
+    Cohort, Error, Estimate, Flag, Interval, Observed, Outcome, Prediction, RecordId, Result,
+    SurvivalEstimate, Task, label_key,
 };
 use serde::Serialize;
 
@@ -32,6 +32,8 @@ pub struct Case {
     pub forecast: Forecast,
     /// Why the model abstained, if it did.
     pub abstained: Option<String>,
+    /// What the model said to beware of.
+    pub flags: Vec<Flag>,
 }
 
 /// What was predicted for a [`Case`].
@@ -257,6 +259,6 @@ impl<'a> Frame<'a> {
         if !forecast.probabilities().iter().chain([&forecast.value()]).all(|number| number.is_finite()) {
             return Err(fault());
         }
-        Ok(Case { id, row, repeat: 0, fold: 0, observed, forecast, abstained })
+        Ok(Case { id, row, repeat: 0, fold: 0, observed, forecast, abstained, flags: prediction.flags })
     }
 }

@@ -229,6 +229,13 @@ fn notes(plan: &Plan, scored: &Scored, cases: &[Case]) -> Vec<String> {
         }
         _ => {}
     }
+    let unsettled = cases.iter().filter(|case| case.flags.contains(&sain_core::Flag::NotConverged)).count();
+    notes.extend((unsettled > 0).then(|| {
+        format!(
+            "{unsettled} of {} predictions come from chains that did not converge; take more draws",
+            cases.len()
+        )
+    }));
     let mut reasons = cases.iter().filter_map(|case| case.abstained.as_ref());
     if let Some(reason) = reasons.next() {
         let (count, total) = (reasons.count() + 1, cases.len());

@@ -13,7 +13,7 @@ use crate::segment::{MOST_ROWS, Segment};
 
 impl Repository {
     /// Adds the table's rows under new ids, which it returns. Scales stay frozen, and new
-    /// categories extend the dictionaries. A repository that never held a record is fitted on them.
+    /// categories extend the dictionaries. A metric that was fitted on no records is fitted on them.
     ///
     /// ```
     /// use sain_core::{Column, RecordId, Table};
@@ -31,7 +31,7 @@ impl Repository {
         let first = self.catalogue.next_id;
         let table = table.clone().with_ids((first..first + table.len() as u64).map(RecordId))?;
         self.change(|next| {
-            if first == 0 {
+            if next.metric().is_unfitted() {
                 next.catalogue.metric = next.metric().refit(&table)?;
             }
             next.insert(&table)
@@ -54,7 +54,8 @@ impl Repository {
         self.change(|next| next.erase(ids))
     }
 
-    /// The ids of all records whose [key](Role::Key) is one of `keys`. A key that no record has is an error.
+    /// The ids of all records whose [key](Role::Key) is one of `keys`. A key that no record has is
+    /// an error, and so is leaving out one that differs only by leading zeros.
     ///
     /// ```
     /// use sain_core::{Column, RecordId, Role, Table};
@@ -74,6 +75,16 @@ impl Repository {
             return Err(Error::data(format!("no record has the key {key:?}"), "check the key"));
         }
         let asked = stored.positions_in(keys);
+        // A spreadsheet drops leading zeros, so one patient may be stored under both spellings.
+        let bare: HashSet<&str> =
+            keys.iter().map(|key| label_key(key.as_ref()).trim_start_matches('0')).collect();
+        let is_alike = |key: &str| bare.contains(label_key(key).trim_start_matches('0'));
+        if let Some((key, _)) =
+            stored.levels().iter().zip(&asked).find(|(key, at)| at.is_none() && is_alike(key))
+        {
+            let problem = format!("the key {key:?} differs from a given one only by leading zeros");
+            return Err(Error::data(problem, "give it too if it is the same patient, or else use ids"));
+        }
         let rows = (0..table.len()).filter(|&row| stored.code(row).is_some_and(|code| asked[code].is_some()));
         Ok(rows.map(|row| table.ids()[row]).collect())
     }

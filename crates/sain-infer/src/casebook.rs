@@ -194,8 +194,17 @@ impl Casebook {
     ) -> Result<Vec<Prediction>> {
         let (Asked::New(queries) | Asked::Own(queries)) = asked;
         let queries = queries.conform(self.metric().schema())?;
-        let mut predictions = Vec::with_capacity(queries.len());
-        for rows in Vec::from_iter(0..queries.len()).chunks(queries_at_once(self.len())) {
+        // Where queries repeat, so do the records, and every answer would count thousands of ties.
+        let originals = match asked {
+            Asked::New(_) => queries.originals(),
+            Asked::Own(_) => Vec::from_iter(0..queries.len()),
+        };
+        let mut predictions: Vec<Prediction> = Vec::with_capacity(queries.len());
+        let copy_until = |predictions: &mut Vec<Prediction>, end: usize| {
+            (predictions.len()..end).for_each(|row| predictions.push(predictions[originals[row]].clone()));
+        };
+        let distinct = Vec::from_iter((0..queries.len()).filter(|&row| originals[row] == row));
+        for rows in distinct.chunks(queries_at_once(self.len())) {
             let own_from = matches!(asked, Asked::Own(_)).then_some(rows[0]);
             let table = &queries.select(rows);
             let points = self.metric().encode(table)?;
@@ -223,10 +232,12 @@ impl Casebook {
             };
             // Collected before the `?`, so that the error is the first row's for any thread count.
             let answers: Vec<Result<Prediction>> = gathered.into_par_iter().enumerate().map(answer).collect();
-            for answer in answers {
+            for (&row, answer) in rows.iter().zip(answers) {
+                copy_until(&mut predictions, row);
                 predictions.push(answer?);
             }
         }
+        copy_until(&mut predictions, queries.len());
         Ok(predictions)
     }
 

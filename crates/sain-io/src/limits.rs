@@ -21,7 +21,7 @@ pub struct Limits {
     pub row_bytes: usize,
     /// Different words in one column: 10 million.
     pub categories: usize,
-    /// Bytes that any compressed file may unpack to: 256 MiB.
+    /// Bytes that any compressed file may unpack to: 64 MiB.
     pub unpacked_bytes: usize,
     /// How many times its own size a file may unpack to beyond that: 200.
     pub expansion: usize,
@@ -40,7 +40,7 @@ impl Default for Limits {
             cell_bytes: 16 << 20,
             row_bytes: 64 << 20,
             categories: 10_000_000,
-            unpacked_bytes: 256 << 20,
+            unpacked_bytes: 64 << 20,
             expansion: 200,
             file_bytes: 4_000_000_000,
             samples: 64_000_000,

@@ -9,6 +9,10 @@ use sain_core::{Result, Table};
 use crate::source::damaged;
 use crate::{Reader, arrow};
 
+const BATCH_ROWS: usize = 256;
+/// Decoded text carries offsets and spare capacity, and labels pack far better here than in CSV.
+const TEXT_ALLOWANCE: usize = 16;
+
 pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     // The decoder panics on some damaged pages.
     catch_unwind(AssertUnwindSafe(|| decode(reader, bytes)))
@@ -33,8 +37,14 @@ fn decode(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
         (0..file.schema().fields().len()).filter(|&column| builder.reads(column)).collect();
     limits.check_shape(rows, columns.len(), packed)?;
     let projection = ProjectionMask::roots(file.parquet_schema(), columns.iter().copied());
-    for batch in file.with_projection(projection).build().map_err(damaged)? {
-        arrow::push(&mut builder, &batch.map_err(damaged)?, &columns)?;
+    let mut text_bytes = 0;
+    for batch in file.with_projection(projection).with_batch_size(BATCH_ROWS).build().map_err(damaged)? {
+        let batch = batch.map_err(damaged)?;
+        // The metadata counts a word of a dictionary once, however many rows repeat it.
+        let texts = batch.columns().iter().filter(|column| column.data_type().primitive_width().is_none());
+        text_bytes += texts.map(|column| column.get_buffer_memory_size()).sum::<usize>();
+        limits.check_unpacked(text_bytes / TEXT_ALLOWANCE, packed)?;
+        arrow::push(&mut builder, &batch, &columns)?;
     }
     builder.finish()
 }

@@ -237,6 +237,7 @@ impl Model for MlpModel {
             };
             (0..rows.nrows()).map(answer).collect()
         })?;
-        Ok(answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank)).collect())
+        let answers = answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank));
+        self.dense.qualify(queries, answers.collect())
     }
 }

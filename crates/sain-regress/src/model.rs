@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
-use sain_core::{Cohort, Flag, Model, Prediction, Result, Schema, Table};
+use sain_core::{Cohort, Model, Prediction, Result, Schema, Table};
 use sain_encode::{Dense, FittedDense};
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +17,6 @@ const QUERIES_PER_TASK: usize = 256;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RbfModel {
     dense: FittedDense,
-    /// The least and greatest training value of each column that holds a number.
-    ranges: Vec<Option<(f64, f64)>>,
     mean: f64,
     blends: Vec<Blend>,
     margin: Margin,
@@ -77,7 +75,6 @@ impl RbfModel {
         let blends: Vec<Result<Blend>> = (0..views).into_par_iter().map(blend).collect();
         network.progress.report(steps, steps);
         Ok(Self {
-            ranges: ranges(&dense, x.view()),
             dense,
             mean: rows.mean,
             blends: blends.into_iter().collect::<Result<_>>()?,
@@ -89,27 +86,8 @@ impl RbfModel {
     fn predict_rows(&self, x: ArrayView2<f64>) -> Vec<Prediction> {
         let mut values = vec![self.mean; x.nrows()];
         self.blends.iter().for_each(|blend| blend.add_to(x, &mut values));
-        let answer = |(value, row): (f64, ndarray::ArrayView1<f64>)| {
-            let mut prediction = self.margin.around(value);
-            for ((cell, range), &source) in row.iter().zip(&self.ranges).zip(self.dense.sources()) {
-                if range.is_some_and(|(low, high)| !(low..=high).contains(cell)) {
-                    prediction.flags.push(Flag::OutOfRange(self.schema().fields()[source].name.clone()));
-                }
-            }
-            prediction
-        };
-        values.into_iter().zip(x.outer_iter()).map(answer).collect()
+        values.into_iter().map(|value| self.margin.around(value)).collect()
     }
-}
-
-fn ranges(dense: &FittedDense, x: ArrayView2<f64>) -> Vec<Option<(f64, f64)>> {
-    let (sources, fields) = (dense.sources(), dense.schema().fields());
-    // A criterion's first column is its number; a second marks its gaps.
-    let is_number =
-        |at: usize| fields[sources[at]].kind.holds_numbers() && (at == 0 || sources[at - 1] != sources[at]);
-    let range =
-        |at: usize| x.column(at).fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
-    (0..x.ncols()).map(|at| is_number(at).then(|| range(at))).collect()
 }
 
 impl Model for RbfModel {
@@ -123,8 +101,7 @@ impl Model for RbfModel {
         let chunks = Vec::from_iter(x.axis_chunks_iter(Axis(0), QUERIES_PER_TASK));
         let answers: Vec<Prediction> =
             chunks.into_par_iter().flat_map_iter(|rows| self.predict_rows(rows)).collect();
-        let unless_blank = |(row, answer)| if queries.is_blank(row) { Prediction::blank() } else { answer };
-        Ok(answers.into_iter().enumerate().map(unless_blank).collect())
+        self.dense.qualify(&queries, answers)
     }
 
     fn notes(&self) -> Vec<String> {

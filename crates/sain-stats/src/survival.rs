@@ -126,6 +126,25 @@ impl BaselineHazard {
 
     /// Breslow's estimate of the hazard at a score of 0, given each row's log hazard.
     pub fn breslow(times: &[f64], events: &[bool], weights: Option<&[f64]>, scores: &[f64]) -> Result<Self> {
+        Self::estimate(times, events, weights, scores, |_| 1)
+    }
+
+    /// Efron's estimate, in which events at one time come one after another. Without ties it is
+    /// Breslow's, whose curves lie too high where follow-up is counted in years or visits.
+    pub fn efron(times: &[f64], events: &[bool], weights: Option<&[f64]>, scores: &[f64]) -> Result<Self> {
+        let rows = risk_table(times, events, None)?;
+        let tied = |time: f64| rows[rows.partition_point(|step| step.time < time)].events as u32;
+        Self::estimate(times, events, weights, scores, tied)
+    }
+
+    /// The events at each time leave the risk set in `turns(time)` equal parts.
+    fn estimate(
+        times: &[f64],
+        events: &[bool],
+        weights: Option<&[f64]>,
+        scores: &[f64],
+        turns: impl Fn(f64) -> u32,
+    ) -> Result<Self> {
         let weights = check_follow_up(times, events, weights)?;
         check_length("scores", scores.len(), times.len())?;
         check_finite("scores", scores)?;
@@ -135,12 +154,21 @@ impl BaselineHazard {
             (risk_table(times, events, Some(&weights))?, risk_table(times, events, Some(&risks))?);
         let (mut hazard, mut sum) = (Self::default(), 0.0);
         for (step, exposure) in counted.iter().zip(exposed).filter(|(step, _)| step.events > 0.0) {
-            sum += step.events / exposure.at_risk;
+            let count = turns(step.time);
+            let left = |turn| f64::from(count) * exposure.at_risk - f64::from(turn) * exposure.events;
+            sum += (0..count).map(|turn| step.events / left(turn)).sum::<f64>();
             hazard.times.push(step.time);
             hazard.cumulative.push(sum);
             hazard.at_risk.push(step.at_risk);
         }
         Ok(hazard)
+    }
+
+    /// The same hazard at no more than `most` of its times, evenly spread and the last among them.
+    pub fn thinned(&self, most: usize) -> Self {
+        let stride = self.times.len().div_ceil(most.max(1)).max(1);
+        let kept = |all: &[f64]| all.rchunks(stride).rev().filter_map(<[_]>::last).copied().collect();
+        Self { times: kept(&self.times), cumulative: kept(&self.cumulative), at_risk: kept(&self.at_risk) }
     }
 
     /// The times of the events, in rising order.

@@ -143,6 +143,11 @@ impl Grading {
         &self.inputs
     }
 
+    /// The time within which the rules judge the risk of the event, if they do.
+    pub fn within(&self) -> Option<f64> {
+        self.predicted.within
+    }
+
     /// A verdict on each of `patients`, from the `predictions` that the model gave for them.
     /// A Bayesian network's own posterior is judged, and any other model's interval.
     pub fn grade(

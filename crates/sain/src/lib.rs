@@ -34,6 +34,8 @@
 //! | `neural` | | The perceptron, the Bayesian network, fuzzy inference |
 //! | `report` | | SVG plots and HTML reports |
 //! | `methods` | | Every method, by name: `Method`, `ModelFile`, `Grading` |
+//! | `linfa` | | Our models as linfa's `Fit`, and our metric as a `linfa-nn` distance |
+//! | `lapack` | | PCA by the system's LAPACK |
 //! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
 #[cfg(feature = "io")]
@@ -75,6 +77,10 @@ mod manual {
     struct Guide;
     #[doc = include_str!("../../../docs/extending.md")]
     struct Extending;
+    #[doc = include_str!("../../../docs/small-data.md")]
+    struct SmallData;
+    #[doc = include_str!("../../../docs/bayes-fuzzy.md")]
+    struct BayesFuzzy;
 }
 
 #[cfg(feature = "io")]

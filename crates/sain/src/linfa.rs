@@ -161,12 +161,7 @@ where
 fn usual(cohort: &Cohort) -> Option<Observed> {
     match cohort.outcome() {
         Outcome::Classes(labels) => {
-            let mut totals = vec![0.0; labels.levels().len()];
-            labels
-                .codes()
-                .iter()
-                .enumerate()
-                .for_each(|(row, &class)| totals[class as usize] += cohort.weight(row));
+            let totals = labels.totals(cohort.weights());
             let commonest = labels.levels().iter().zip(totals).min_by(|a, b| b.1.total_cmp(&a.1));
             commonest.map(|(label, _)| Observed::Class(label.clone()))
         }

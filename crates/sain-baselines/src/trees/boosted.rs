@@ -101,12 +101,7 @@ impl BoostedTrees {
 fn starting_scores(cohort: &Cohort) -> Vec<f64> {
     match cohort.outcome() {
         Outcome::Classes(labels) => {
-            let mut totals = vec![0.0; labels.levels().len()];
-            labels
-                .codes()
-                .iter()
-                .enumerate()
-                .for_each(|(row, &class)| totals[class as usize] += cohort.weight(row));
+            let totals = labels.totals(cohort.weights());
             match totals[..] {
                 [first, second] => vec![second.ln() - first.ln()],
                 _ => totals.into_iter().map(f64::ln).collect(),

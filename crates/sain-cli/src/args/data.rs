@@ -117,6 +117,9 @@ impl Opened<'_> {
     pub(crate) fn labelled(&self) -> Result<(Table, Cohort)> {
         let unnamed = || Failure::usage("name the outcome: --target COL, or --time COL with --event COL");
         let (target, table) = (self.target().ok_or_else(unnamed)?, self.table()?);
+        if let Target::Survival { event: None, .. } = target {
+            notes(["with no --event, every record is taken to have had the event"]);
+        }
         let is_repeated = |key: &&Column| key.to_labels().levels().len() < key.len() - key.missing_count();
         let grouped = match (
             table.column_with_role(Role::Group),

@@ -52,7 +52,7 @@ impl Distance {
         let is_rescaled = self.scale.is_some_and(|scale| settings.clone().scale(scale) != *settings);
         refuse(
             [("--scale", is_rescaled)],
-            "differs from the repository's frozen scale; give it to `sain index`",
+            "differs from the repository's frozen scale; index the original table again with it",
         )?;
         Ok(self.missing.into_iter().try_fold(repository, Repository::with_missing)?)
     }

@@ -215,6 +215,6 @@ fn stored_field<'a>(schema: &'a Schema, name: &str) -> Option<&'a Field> {
 
 fn contradiction(flag: &str, name: &str) -> Failure {
     Failure::usage(format!(
-        "{flag} {name} differs from what is stored; `sain inspect` shows that, and `sain index` or `sain fit` sets it"
+        "{flag} {name} differs from what is stored; `sain inspect` shows that, and to change it, index or fit the original table again"
     ))
 }

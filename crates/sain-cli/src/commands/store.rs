@@ -1,11 +1,13 @@
 //! The commands that build, change and check a stored repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use sain::ModelFile;
+use sain::encode::FittedMetric;
 use sain::index::Writer;
 use sain::prelude::*;
+use sain::{Flag, ModelFile};
 
 use crate::args::{Data, Distance, Reading, Source};
 use crate::failure::{Failure, Result, refuse};
@@ -72,8 +74,27 @@ impl Incoming {
         let reader = self.reading.layout.for_first(self.reading.reader()?);
         let table = reader.records(writer.schema()).read(&self.table)?;
         notes(table.notes());
+        notes(novelties(writer.metric(), &table).map_err(|error| error.in_file(&self.table))?);
         Ok((writer, table))
     }
+}
+
+/// Names the criteria in which the records hold what the metric has never seen.
+fn novelties(metric: &FittedMetric, table: &Table) -> sain::Result<Vec<String>> {
+    if metric.is_unfitted() {
+        return Ok(Vec::new());
+    }
+    let (points, mut names) = (metric.encode(table)?, [BTreeSet::new(), BTreeSet::new()]);
+    for flag in (0..points.len()).flat_map(|row| points.flags(row)) {
+        match flag {
+            Flag::OutOfRange(name) => names[0].insert(name.as_str()),
+            Flag::UnseenCategory(name) => names[1].insert(name.as_str()),
+            _ => false,
+        };
+    }
+    let kinds = ["values outside the frozen scales are clamped until `sain refit`", "categories are new"];
+    let found = kinds.into_iter().zip(names).filter(|(_, names)| !names.is_empty());
+    Ok(found.map(|(kind, names)| format!("{kind}, in: {}", Vec::from_iter(names).join(", "))).collect())
 }
 
 #[derive(Args)]

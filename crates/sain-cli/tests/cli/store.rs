@@ -129,3 +129,35 @@ fn writers_at_once_lose_no_record() {
     found.sort_unstable();
     assert_eq!(found, Vec::from_iter(0..21));
 }
+
+#[test]
+fn added_records_are_checked_as_the_first_were() {
+    let desk = ward();
+    let header = "mrn,age,town,ill\n";
+    desk.write("sums.csv", format!("{header}D4,50,Bath,no\nE5,60,Bath,no\nTotal,110,,\n"));
+    desk.fails("add r.sain sums.csv", 1, &["summary"]);
+    desk.write("stray.csv", format!("{header}D4,50,Bath,maybe\n"));
+    desk.fails("add r.sain stray.csv", 1, &["neither yes nor no"]);
+    desk.write("odd.csv", format!("{header}D4,700,Bath,no\n"));
+    let run = desk.ok("add r.sain odd.csv");
+    assert_says(&run.err, "`sain refit`, in: age");
+    assert_says(&run.err, "categories are new, in: town");
+}
+
+#[test]
+fn a_key_that_lost_its_zeros_is_not_left_behind() {
+    let desk = Desk::with("mrn,age\n00123,40\n123,41\n456,70\n", "age\n40\n");
+    desk.ok("index d.csv -o r.sain --key mrn");
+    desk.fails("remove r.sain --keys 00123", 1, &["leading zeros"]);
+    desk.ok("remove r.sain --keys 00123,123");
+    assert_eq!(ids(&ranking(&desk)), [2]);
+}
+
+#[test]
+fn an_emptied_and_refitted_repository_is_fitted_on_its_next_records() {
+    let desk = Desk::with("x\n10\n30\n90\n", "x\n10\n");
+    for line in ["index d.csv -o r.sain", "remove r.sain --ids 0,1,2", "refit r.sain", "add r.sain d.csv"] {
+        desk.ok(line);
+    }
+    assert_eq!(distances(&ranking(&desk)), [0.0, 0.25, 1.0]);
+}

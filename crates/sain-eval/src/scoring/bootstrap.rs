@@ -58,7 +58,12 @@ impl Replicates {
         let mut sorted: Vec<f64> = resampled.filter(|value| value.is_finite()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let end = |share| sain_stats::quantile_of_sorted(&sorted, share);
-        let (low, high) = (end(0.5 - self.level / 2.0).min(value), end(0.5 + self.level / 2.0).max(value));
+        let (low, high) = (end(0.5 - self.level / 2.0), end(0.5 + self.level / 2.0));
+        // Resamples lose rare classes, which moves a mean over classes but says nothing of its spread.
+        let bias = if (end(0.25)..=end(0.75)).contains(&value) { 0.0 } else { end(0.5) - value };
+        let least = if sorted.first().is_some_and(|&first| first.min(value) >= 0.0) { 0.0 } else { f64::MIN };
+        let most = if sorted.last().is_some_and(|&last| last.max(value) <= 1.0) { 1.0 } else { f64::MAX };
+        let (low, high) = ((low - bias).max(least).min(value), (high - bias).min(most).max(value));
         value.is_finite().then_some(Score { value, low, high, trivial: None })
     }
 }

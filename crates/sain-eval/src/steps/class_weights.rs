@@ -52,12 +52,7 @@ impl<L: Learner> Learner for ClassWeights<L> {
                 labels.levels().iter().map(|level| find(level).map_or(1.0, |pair| pair.1)).collect()
             }
             None => {
-                let mut totals = vec![0.0; labels.levels().len()];
-                labels
-                    .codes()
-                    .iter()
-                    .enumerate()
-                    .for_each(|(row, &class)| totals[class as usize] += cohort.weight(row));
+                let totals = labels.totals(cohort.weights());
                 let share =
                     (0..cohort.len()).map(|row| cohort.weight(row)).sum::<f64>() / totals.len() as f64;
                 totals.iter().map(|total| share / total).collect()

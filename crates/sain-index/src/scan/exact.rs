@@ -13,8 +13,15 @@ const WIDTH: usize = 8;
 /// A sum this far above the reach may still round down to it.
 const ROUNDING: f64 = 1e-12;
 
+/// Up to this many cells, converting them all once takes milliseconds, and spares every query a search per cell.
+const MOST_CONVERTED_CELLS: usize = 1 << 19;
+
 /// Turns cells into coordinates, [`WIDTH`] criteria at a time. Category codes pass unchanged.
-pub(super) struct Scaling(Vec<ScalingChunk>);
+pub(super) struct Scaling {
+    chunks: Vec<ScalingChunk>,
+    /// Whether the coordinates that are no straight line of their cells, such as ranks, are kept in memory.
+    keeps_curved: bool,
+}
 
 #[derive(Clone, Default)]
 #[repr(align(64))]
@@ -25,7 +32,7 @@ struct ScalingChunk {
 }
 
 impl Scaling {
-    pub(super) fn of(scalars: &[(&ScalarCriterion, f64)]) -> Self {
+    pub(super) fn of(scalars: &[(&ScalarCriterion, f64)], records: usize) -> Self {
         let mut chunks = vec![ScalingChunk::default(); scalars.len().div_ceil(WIDTH)];
         for (slot, (criterion, _)) in scalars.iter().enumerate() {
             let (chunk, at) = (&mut chunks[slot / WIDTH], slot % WIDTH);
@@ -33,8 +40,22 @@ impl Scaling {
                 .range()
                 .map_or((0.0, 1.0, f64::MAX), |(low, high)| (low, (high - low).recip(), 1.0));
         }
-        Self(chunks)
+        let is_small = records * scalars.len() <= MOST_CONVERTED_CELLS;
+        Self { chunks, keeps_curved: is_small && scalars.iter().any(|(criterion, _)| is_curved(criterion)) }
     }
+}
+
+fn is_curved(criterion: &ScalarCriterion) -> bool {
+    criterion.range().is_none() && criterion.code_count().is_none()
+}
+
+/// The segment's cells, with coordinates in place of the curved ones if the scan keeps those.
+fn cells_of<'a>(scan: &Scan, segment: &'a Segment) -> &'a [f64] {
+    let convert = |slot: usize, cell| match scan.scalars[slot].0 {
+        criterion if is_curved(criterion) => criterion.coordinate(cell),
+        _ => cell,
+    };
+    if scan.scaling.keeps_curved { segment.converted_cells(convert) } else { segment.all_cells() }
 }
 
 #[derive(Clone, Default)]
@@ -59,12 +80,12 @@ pub(super) struct Exact<'a> {
 impl<'a> Exact<'a> {
     pub(super) fn new(scan: &Scan<'a>, query: Point, shapes: &[Shape]) -> Self {
         let (mut chunks, mut others, mut left_out) =
-            (vec![ShapeChunk::default(); scan.scaling.0.len()], Vec::new(), 0.0);
+            (vec![ShapeChunk::default(); scan.scaling.chunks.len()], Vec::new(), 0.0);
         for (slot, shape) in shapes.iter().enumerate().filter(|(_, shape)| shape.weight > 0.0) {
             let (chunk, at, criterion) = (&mut chunks[slot / WIDTH], slot % WIDTH, scan.scalars[slot].0);
             match shape.form {
                 Form::LeftOut => left_out += shape.weight,
-                Form::Exact if criterion.range().is_some() || criterion.code_count().is_some() => {
+                Form::Exact if scan.scaling.keeps_curved || !is_curved(criterion) => {
                     (chunk.weights[at], chunk.gaps[at]) = (shape.weight, shape.gap.unwrap_or(0.0));
                     (chunk.bases[at], chunk.centres[at]) = (shape.base, shape.centre);
                 }
@@ -91,7 +112,7 @@ impl<'a> Exact<'a> {
         totals: &mut Vec<Total>,
     ) {
         totals.resize(positions.len(), Total::default());
-        let (cells, width, scaling) = (segment.all_cells(), scan.scalars.len(), &scan.scaling.0[..]);
+        let (cells, width, scaling) = (cells_of(scan, segment), scan.scalars.len(), &scan.scaling.chunks[..]);
         match scan.metric().missing() == MissingRule::Skip {
             true => {
                 dispatch!(level, simd => self.add_shaped::<_, true>(simd, scaling, cells, width, positions, totals))
@@ -150,7 +171,9 @@ impl<'a> Exact<'a> {
         }
         for &(slot, query) in &self.others {
             let (criterion, weight) = scan.scalars[slot];
-            total.add(weight, criterion.term().between(query, criterion.coordinate(cells[slot])));
+            let is_converted = scan.scaling.keeps_curved && is_curved(criterion);
+            let coordinate = if is_converted { cells[slot] } else { criterion.coordinate(cells[slot]) };
+            total.add(weight, criterion.term().between(query, coordinate));
         }
         self.last = Some((cells, total));
         total
@@ -171,7 +194,8 @@ impl<'a> Exact<'a> {
             return None;
         }
         if !self.others.is_empty() {
-            total = self.with_others(scan, segment.cells(position), total);
+            let width = scan.scalars.len();
+            total = self.with_others(scan, &cells_of(scan, segment)[position * width..][..width], total);
         }
         for (&(_, slot, weight), probe) in scan.complexes.iter().zip(&mut self.probes) {
             // The margin outweighs the rounding of the term to the grid, however small its weight.

@@ -29,14 +29,20 @@ pub(super) struct Fine {
     shared: f64,
     /// Whether gaps are left out. Then [`Chunk::gaps`] holds weights, which count for the reach.
     skips: bool,
+    /// Whether every criterion is ordered and has no gap, so that neither cap nor gap applies.
+    is_plain: bool,
+    /// What half a step of every criterion adds.
+    half_steps: f32,
 }
 
 impl Fine {
     pub(super) fn new(segment: &Segment, shapes: &[Shape], total_weight: f64) -> Self {
         let chunks = vec![Chunk::default(); shapes.len().div_ceil(WIDTH)];
-        let mut fine = Self { chunks, base: 0.0, shared: total_weight, skips: false };
+        let mut fine =
+            Self { chunks, base: 0.0, shared: total_weight, skips: false, is_plain: true, half_steps: 0.0 };
         for (slot, (shape, bins)) in shapes.iter().zip(&segment.codebook().columns).enumerate() {
             let (chunk, at) = (&mut fine.chunks[slot / WIDTH], slot % WIDTH);
+            fine.is_plain &= bins.fine_grid.is_some() && !bins.has_gaps();
             if shape.form == Form::LeftOut {
                 fine.shared -= shape.weight;
                 continue;
@@ -47,6 +53,7 @@ impl Fine {
                 chunk.centres[at] =
                     if shape.centre < 0.0 { shape.centre } else { bins.fine(shape.centre) } as f32;
                 (chunk.slopes[at], chunk.caps[at]) = ((shape.weight * step) as f32, shape.weight as f32);
+                fine.half_steps += HALF_STEP * chunk.slopes[at];
             }
             fine.base += shape.weight * shape.base;
             fine.skips |= shape.gap.is_none();
@@ -61,13 +68,19 @@ impl Fine {
         let summing_error = f64::from(f32::EPSILON) * self.chunks.len() as f64;
         let limit = (reach * self.shared - self.base + MARGIN + summing_error) as f32;
         let gap_factor = if self.skips { reach as f32 } else { 1.0 };
-        let kept = dispatch!(level, simd => retain(simd, &self.chunks, segment.all_fine(), width, [limit, gap_factor], positions));
+        let (chunks, codes) = (&self.chunks[..], segment.all_fine());
+        let kept = if self.is_plain {
+            let limits = [limit + self.half_steps, 0.0];
+            dispatch!(level, simd => retain::<_, true>(simd, chunks, codes, width, limits, positions))
+        } else {
+            dispatch!(level, simd => retain::<_, false>(simd, chunks, codes, width, [limit, gap_factor], positions))
+        };
         positions.truncate(kept);
     }
 }
 
 #[inline(always)]
-fn retain<S: Simd>(
+fn retain<S: Simd, const PLAIN: bool>(
     simd: S,
     chunks: &[Chunk],
     codes: &[u8],
@@ -89,12 +102,16 @@ fn retain<S: Simd>(
             )
             .cast_signed()
             .to_float();
-            let steps = ((codes - f32x16::load_array_ref(simd, &chunk.centres)).abs() - HALF_STEP).max(zero);
-            let known = (steps * f32x16::load_array_ref(simd, &chunk.slopes))
-                .min(f32x16::load_array_ref(simd, &chunk.caps));
-            sum += codes
-                .simd_eq(f32::from(FINE_MISSING))
-                .select(f32x16::load_array_ref(simd, &chunk.gaps) * gap_factor, known);
+            let steps = (codes - f32x16::load_array_ref(simd, &chunk.centres)).abs();
+            let slopes = f32x16::load_array_ref(simd, &chunk.slopes);
+            sum += if PLAIN {
+                steps * slopes
+            } else {
+                let known =
+                    ((steps - HALF_STEP).max(zero) * slopes).min(f32x16::load_array_ref(simd, &chunk.caps));
+                let gaps = f32x16::load_array_ref(simd, &chunk.gaps) * gap_factor;
+                codes.simd_eq(f32::from(FINE_MISSING)).select(gaps, known)
+            };
         }
         positions[kept] = position;
         kept += usize::from(sum.reduce_sum() <= limit);

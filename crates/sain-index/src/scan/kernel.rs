@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! for each tile of 64 blocks:
-//!     for each pair of stages of eight lanes, most telling first:
+//!     for each two or three stages of eight lanes, most telling first:
 //!         for each block still alive:
 //!             for each record: sum[record] += Σ over lanes of table[lane][code[lane][record]]
 //!             the block stays alive if any of its sums is within the limit
@@ -14,13 +14,14 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64, u16x32};
 
+use super::ranges::Ranges;
 use super::summary::SetTables;
 use super::tables::Stage;
 use super::tally::Tally;
 use super::vector::{Aligned, broadcast, look_up, set_bits};
 use crate::segment::{BLOCK_ROWS, CODES, STAGE_LANES, Segment, StageCodes, TILE_BLOCKS};
 
-const TRIAL_TILES: usize = 8;
+const TRIAL_TILES: usize = 4;
 /// Fewer blocks than this are scanned sooner than their tile is tallied.
 const LEAST_TALLIED_BLOCKS: u32 = 12;
 
@@ -28,6 +29,7 @@ const LEAST_TALLIED_BLOCKS: u32 = 12;
 #[derive(Clone, Copy)]
 pub(super) struct Sieve<'a> {
     pub(super) stages: &'a [Stage],
+    pub(super) ranges: Option<&'a Ranges>,
     pub(super) tally: Option<&'a Tally<'a>>,
     pub(super) sets: Option<&'a SetTables>,
     /// What each residual code adds.
@@ -41,20 +43,23 @@ pub(super) struct Sieve<'a> {
 pub(super) type TileSums = [Aligned<[[u8; BLOCK_ROWS]; 2]>; TILE_BLOCKS];
 
 impl Sieve<'_> {
-    /// The share of the blocks that the tally and the summaries leave, judged on a few tiles.
+    /// The share of the blocks that the bounds on blocks leave, judged on a few tiles.
     pub(super) fn share_left(self, level: Level, segment: &Segment) -> f64 {
         let tiles = segment.block_count().div_ceil(TILE_BLOCKS);
-        let tried = (0..tiles).step_by(tiles.div_ceil(TRIAL_TILES).max(4));
+        let tried = (0..tiles).step_by(tiles.div_ceil(TRIAL_TILES).max(8));
         let left = |tile| dispatch!(level, simd => self.promising(simd, segment, tile)).count_ones();
         f64::from(tried.clone().map(left).sum::<u32>())
             / (tried.len() * TILE_BLOCKS).min(segment.block_count()) as f64
     }
 
-    /// A bit for each of the tile's blocks that the tally and the summaries leave.
+    /// A bit for each of the tile's blocks that the bounds on blocks leave.
     #[inline(always)]
     fn promising<S: Simd>(self, simd: S, segment: &Segment, tile: usize) -> u64 {
         let mut alive = u64::MAX >> ((tile + 1) * TILE_BLOCKS).saturating_sub(segment.block_count());
-        if let Some(sets) = self.sets {
+        if let Some(ranges) = self.ranges {
+            alive &= ranges.promising(simd, segment, tile);
+        }
+        if let Some(sets) = self.sets.filter(|_| alive != 0) {
             alive &= sets.promising(simd, self.stages, segment, tile, self.limit as u8);
         }
         if let Some(tally) = self.tally.filter(|_| alive.count_ones() >= LEAST_TALLIED_BLOCKS) {
@@ -87,58 +92,93 @@ impl Sieve<'_> {
         sums: &mut TileSums,
         positions: &mut Vec<u32>,
     ) {
-        let (codes, block_count, limit) = (segment.codes(), segment.block_count(), self.limit);
+        let (codes, block_count) = (segment.codes(), segment.block_count());
+        // Blocks that the ranges leave are near, and it takes more to abandon them.
+        let is_near = self.ranges.is_some() && !WIDE && self.stages.len() > 2;
+        let (first, later) = self.stages.split_at(if is_near { 3 } else { self.stages.len().min(2) });
         for tile in tiles {
             let blocks = tile * TILE_BLOCKS..block_count.min((tile + 1) * TILE_BLOCKS);
-            let codes_of = |stage: &Stage| &codes[stage.index * block_count..][blocks.clone()];
-            let mut alive = self.promising(simd, segment, tile);
-            // A check after every second stage abandons nearly as early, at two thirds of the cost.
-            for (passes_done, pass) in self.stages.chunks(2).enumerate() {
-                if alive == 0 {
-                    break;
-                }
-                let (tables, first_codes) = (loaded(simd, &pass[0]), codes_of(&pass[0]));
-                let visited = set_bits(std::mem::take(&mut alive));
-                if let Some(second) = pass.get(1) {
-                    let (second_tables, second_codes) = (loaded(simd, second), codes_of(second));
-                    for at in visited {
-                        let addend = stage_sums(simd, &tables, &first_codes[at]).saturating_add(stage_sums(
-                            simd,
-                            &second_tables,
-                            &second_codes[at],
-                        ));
-                        alive |= u64::from(
-                            add::<S, WIDE>(simd, &mut sums[at].0, addend, passes_done == 0, limit) != 0,
-                        ) << at;
-                    }
-                } else {
-                    for at in visited {
-                        let addend = stage_sums(simd, &tables, &first_codes[at]);
-                        alive |= u64::from(
-                            add::<S, WIDE>(simd, &mut sums[at].0, addend, passes_done == 0, limit) != 0,
-                        ) << at;
-                    }
-                }
-            }
-
-            let (mut within, mut with_survivors) = ([0; TILE_BLOCKS], 0u64);
+            let mut pass = Pass {
+                simd,
+                codes: &codes[blocks.start..],
+                block_count,
+                limit: self.limit,
+                alive: self.promising(simd, segment, tile),
+                sums: &mut *sums,
+            };
             let residuals =
                 self.residuals.as_ref().map(|table| (table, &segment.residuals()[blocks.clone()]));
-            for at in set_bits(alive) {
-                let addend = match residuals {
-                    Some((table, codes)) => broadcast(simd, table)
-                        .swizzle_dyn_within_blocks(u8x64::load_array_ref(simd, &codes[at])),
-                    None => u8x64::splat(simd, 0),
-                };
-                within[at] = add::<S, WIDE>(simd, &mut sums[at].0, addend, false, limit);
-                with_survivors |= u64::from(within[at] != 0) << at;
+            pass.run::<WIDE, true>(first, residuals);
+            // A check after every second stage abandons nearly as early, at two thirds of the cost.
+            for stages in later.chunks(2) {
+                if pass.alive == 0 {
+                    break;
+                }
+                pass.run::<WIDE, false>(stages, None);
             }
-            for at in set_bits(with_survivors) {
+            for at in set_bits(pass.alive) {
                 let first = (blocks.start + at) * BLOCK_ROWS;
                 let records = u64::MAX >> (first + BLOCK_ROWS).saturating_sub(segment.len());
-                positions.extend(set_bits(within[at] & records).map(|row| (first + row) as u32));
+                let within = add::<S, WIDE>(simd, &mut sums[at].0, u8x64::splat(simd, 0), false, self.limit);
+                positions.extend(set_bits(within & records).map(|row| (first + row) as u32));
             }
         }
+    }
+}
+
+/// A table, and the codes of a tile's records to look up in it.
+type Residuals<'a> = (&'a [u8; CODES], &'a [[u8; BLOCK_ROWS]]);
+
+/// One tile on its way through the stages.
+struct Pass<'a, S> {
+    simd: S,
+    /// The codes from the tile's first block on.
+    codes: &'a [StageCodes],
+    block_count: usize,
+    limit: u16,
+    alive: u64,
+    sums: &'a mut TileSums,
+}
+
+impl<S: Simd> Pass<'_, S> {
+    /// Adds up to three stages to the sums of the living blocks, or starts the sums with them.
+    #[inline(always)]
+    fn run<const WIDE: bool, const STARTS: bool>(&mut self, stages: &[Stage], residuals: Option<Residuals>) {
+        match stages {
+            _ if self.alive == 0 => {}
+            [a, b, c] if STARTS && !WIDE => self.add_up::<3, WIDE, STARTS>([a, b, c], residuals),
+            [a, b] => self.add_up::<2, WIDE, STARTS>([a, b], residuals),
+            [a] => self.add_up::<1, WIDE, STARTS>([a], residuals),
+            _ => unreachable!("a pass has one to three stages"),
+        }
+    }
+
+    #[inline(always)]
+    fn add_up<const N: usize, const WIDE: bool, const STARTS: bool>(
+        &mut self,
+        stages: [&Stage; N],
+        residuals: Option<Residuals>,
+    ) {
+        let (simd, zero) = (self.simd, u8x64::splat(self.simd, 0));
+        let (mut tables, mut codes) = ([[zero; STAGE_LANES]; N], [self.codes; N]);
+        for (at, stage) in stages.into_iter().enumerate() {
+            (tables[at], codes[at]) = (loaded(simd, stage), &self.codes[stage.index * self.block_count..]);
+        }
+        let residual_table = if let Some((table, _)) = residuals { broadcast(simd, table) } else { zero };
+        let mut alive = 0;
+        for at in set_bits(self.alive) {
+            let mut addend = stage_sums(simd, &tables[0], &codes[0][at]);
+            for stage in 1..N {
+                addend = addend.saturating_add(stage_sums(simd, &tables[stage], &codes[stage][at]));
+            }
+            if let Some((_, codes)) = residuals {
+                let codes = u8x64::load_array_ref(simd, &codes[at]);
+                addend = addend.saturating_add(residual_table.swizzle_dyn_within_blocks(codes));
+            }
+            alive |=
+                u64::from(add::<S, WIDE>(simd, &mut self.sums[at].0, addend, STARTS, self.limit) != 0) << at;
+        }
+        self.alive = alive;
     }
 }
 

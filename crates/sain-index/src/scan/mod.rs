@@ -3,7 +3,7 @@
 //! A record is kept only if its distance is within the collector's reach. Four ever finer lower
 //! bounds rule records out, each rounded down so that none is ever lost:
 //!
-//! 1. which codes a block holds ([`summary`]), or how many categories its records match ([`tally`]);
+//! 1. a block's [`ranges`], the codes it holds ([`summary`]), or how many categories its records match ([`tally`]);
 //! 2. a record's four-bit codes, looked up in the query's [`tables`] ([`kernel`]);
 //! 3. its byte per criterion ([`fine`]);
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
@@ -11,6 +11,7 @@
 mod exact;
 mod fine;
 mod kernel;
+mod ranges;
 mod seed;
 mod shape;
 mod summary;
@@ -24,7 +25,6 @@ use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
 use sain_metric::{Total, Weights};
 
 use self::exact::{Exact, Scaling};
-
 use self::shape::Shape;
 use self::sweep::{Scratch, Sweep};
 use crate::collector::Collector;
@@ -36,9 +36,9 @@ use crate::{Hit, Repository, Search};
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
 const TURN_BYTES: usize = 256 << 10;
 /// By default, a batch holds at most this many cells of queries.
-const BATCH_CELLS: usize = 1 << 14;
+const BATCH_CELLS: usize = 1 << 15;
 /// Few records stay in cache anyway, and then a large batch only crowds it.
-const ROWS_PER_BATCHED_QUERY: usize = 1024;
+const CELLS_PER_BATCHED_QUERY: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
@@ -76,7 +76,7 @@ impl<'a> Scan<'a> {
             metric.complexes().enumerate().map(|(slot, (at, complex))| (complex, slot, weights[at]));
         let mut complexes: Vec<_> = complexes.filter(|&(_, _, weight)| weight > 0.0).collect();
         complexes.sort_by(|a, b| (a.0.cost() / a.2).total_cmp(&(b.0.cost() / b.2)));
-        let scaling = Scaling::of(&scalars);
+        let scaling = Scaling::of(&scalars, repository.len());
         Ok(Self { repository, search, goal: search.checked_goal()?, weights, scalars, complexes, scaling })
     }
 
@@ -90,7 +90,7 @@ impl<'a> Scan<'a> {
         let most =
             if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 512 } else { 32 };
         let wanted = (BATCH_CELLS / self.weights.len())
-            .min(self.repository.len() / ROWS_PER_BATCHED_QUERY)
+            .min(self.repository.len() * self.weights.len() / CELLS_PER_BATCHED_QUERY)
             .clamp(4, most);
         let batches = queries.div_ceil(wanted).next_multiple_of(rayon::current_num_threads());
         self.search.batch.unwrap_or(queries.div_ceil(batches.max(1))).clamp(1, queries.max(1))

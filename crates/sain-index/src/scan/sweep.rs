@@ -7,6 +7,7 @@ use sain_metric::Total;
 
 use super::fine::Fine;
 use super::kernel::{Sieve, TileSums};
+use super::ranges::Ranges;
 use super::seed::likely_nearest;
 use super::shape::Shape;
 use super::summary::SetTables;
@@ -17,14 +18,12 @@ use super::{Pursuit, Scan};
 use crate::Hit;
 use crate::collector::Collector;
 use crate::search::Goal;
-use crate::segment::{BLOCK_ROWS, Segment, TILE_BLOCKS};
+use crate::segment::{BLOCK_ROWS, LEAST_BOUNDED_BLOCKS, Segment, TILE_BLOCKS};
 
 /// With fewer records than this for each one wanted, bounds cost more than they save.
 const LEAST_ROWS_PER_HIT: usize = 8;
 /// So few cells are compared exactly in less time than their tables take to make.
 const MOST_DIRECT_CELLS: usize = 2048;
-/// In fewer blocks than this, ruling out whole blocks costs more than it saves.
-const LEAST_BOUNDED_BLOCKS: usize = 48;
 /// A bound on blocks costs about as much as scanning this share of them.
 const LEAST_SHARE_RULED_OUT: f64 = 0.25;
 /// Survivors are refined this many at a time: enough to overlap their cache misses, and few
@@ -46,6 +45,7 @@ impl Scratch {
 
 struct Bounds<'a> {
     tables: Tables,
+    ranges: Option<Ranges>,
     tally: Option<Tally<'a>>,
     sets: Option<SetTables>,
     fine: Option<Fine>,
@@ -53,15 +53,21 @@ struct Bounds<'a> {
 
 impl<'a> Bounds<'a> {
     fn sieve(&self, limit: u16) -> Sieve<'_> {
-        let Self { tables, tally, sets, .. } = self;
+        let Self { tables, ranges, tally, sets, .. } = self;
         Sieve {
             stages: &tables.stages,
+            ranges: ranges.as_ref(),
             tally: tally.as_ref(),
             sets: sets.as_ref(),
             residuals: tables.residual_table(),
             is_wide: tables.is_wide,
             limit,
         }
+    }
+
+    fn set_reach(&mut self, level: Level, reach: f64) {
+        self.ranges.iter_mut().for_each(|ranges| ranges.set_reach(reach));
+        self.tally.iter_mut().for_each(|tally| tally.set_reach(level, reach));
     }
 
     /// Keeps each way of ruling out whole blocks only if, on trial, it repays its cost.
@@ -73,10 +79,10 @@ impl<'a> Bounds<'a> {
         reach: f64,
         limit: u16,
     ) {
-        (self.tally, self.sets) = (Tally::new(segment, shapes), None);
-        self.tally.iter_mut().for_each(|tally| tally.set_reach(reach));
+        (self.tally, self.sets) = (self.tally.take().or_else(|| Tally::new(segment, shapes)), None);
+        self.set_reach(level, reach);
         let mut left = self.sieve(limit).share_left(level, segment);
-        if left > 1.0 - LEAST_SHARE_RULED_OUT {
+        if self.tally.is_some() && left > 1.0 - LEAST_SHARE_RULED_OUT {
             (self.tally, left) = (None, 1.0);
         }
         if !self.tables.is_wide && left > LEAST_SHARE_RULED_OUT {
@@ -118,6 +124,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
         let tables = can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes));
         let bounds = tables.filter(Tables::is_telling).map(|tables| Bounds {
             tables,
+            ranges: Ranges::new(segment, &pursuit.shapes, scan.weights.sum()),
             tally: None,
             sets: None,
             fine: segment
@@ -167,7 +174,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
         if is_remade && segment.block_count() >= LEAST_BOUNDED_BLOCKS {
             bounds.choose_block_bounds(level, segment, &self.pursuit.shapes, reach, limit);
         }
-        bounds.tally.iter_mut().for_each(|tally| tally.set_reach(reach));
+        bounds.set_reach(level, reach);
         let sieve = bounds.sieve(limit);
         let sieve_is_wide = sieve.is_wide;
         scratch.positions.clear();
@@ -218,8 +225,8 @@ impl<'s, 'a> Sweep<'s, 'a> {
     fn score_all(&mut self, tiles: Range<usize>, scratch: &mut Scratch) {
         let (scan, ids, query, index) =
             (self.scan, self.segment.ids(), self.pursuit.query, self.segment_index);
-        let rows = tiles.start * TILE_BLOCKS * BLOCK_ROWS
-            ..self.segment.len().min(tiles.end * TILE_BLOCKS * BLOCK_ROWS);
+        let tile_rows = TILE_BLOCKS * BLOCK_ROWS;
+        let rows = tiles.start * tile_rows..self.segment.len().min(tiles.end * tile_rows);
         let mut accepted = rows.filter(|&position| scan.accepts(&query, ids, (index, position)));
         loop {
             scratch.positions.clear();

@@ -40,6 +40,10 @@ impl Bins {
         self.of_category.get(code as usize).copied().filter(|&bin| code >= 0.0 && bin != ABSENT)
     }
 
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.spans.last().is_some_and(|span| span[0].is_nan())
+    }
+
     /// A known coordinate on the scale of the fine codes, before rounding.
     #[inline]
     pub(crate) fn fine(&self, coordinate: f64) -> f64 {

@@ -6,12 +6,13 @@ use memmap2::MmapMut;
 use rayon::prelude::*;
 use sain_core::{Column, Error, RecordId, Result, Table};
 use sain_encode::{Criterion, FittedMetric};
+use sain_metric::ScalarDistance;
 
 use super::bins::{Binned, Bins, CODES};
 use super::residual::Residuals;
 use super::{
-    BLOCK_ROWS, Codebook, Header, IdRun, LaneSummary, Layout, Ragged, STAGE_LANES, Segment, StageCodes,
-    TILE_BLOCKS, order,
+    BLOCK_ROWS, Codebook, Header, IdRun, LaneSummary, Layout, RUN_BLOCKS, Ragged, RunBits, STAGE_LANES,
+    Segment, StageCodes, TILE_BLOCKS, bundles, order,
 };
 
 /// Rows are turned from columns this many at a time, so that the reads stay in cache.
@@ -33,8 +34,17 @@ impl Segment {
         let binned: Vec<Binned> =
             scalars.par_iter().zip(&cells).map(|(&(_, scalar), cells)| Bins::fit(scalar, cells)).collect();
         let by_spread = order::by_spread(&binned, &weights);
-        let order = order::clustered(&binned, &weights, &by_spread, rows);
         let (mut codebook, lanes) = Codebook::pack(&binned, &by_spread, rows);
+        let slope = |slot: usize| {
+            let is_difference = *scalars[slot].1.term().distance() == ScalarDistance::Difference;
+            let [_, step] = binned[slot].bins.fine_grid.filter(|_| is_difference && weights[slot] > 0.0)?;
+            Some(weights[slot] * step)
+        };
+        codebook.strands = bundles::fit(&binned, &Vec::from_iter((0..binned.len()).map(slope)), &by_spread);
+        let (order, ranges) = match codebook.strands.is_empty() {
+            true => (order::clustered(&binned, &weights, &by_spread, rows), Vec::new()),
+            false => bundles::arranged(&codebook.strands, &binned, rows),
+        };
         let residual_codes;
         (codebook.residuals, residual_codes) = Residuals::fit(
             &Vec::from_iter(scalars.iter().map(|&(_, scalar)| scalar)),
@@ -71,6 +81,7 @@ impl Segment {
         let _ = body.advise(memmap2::Advice::HugePage);
 
         write_codes(&mut body, &layout, &lanes, &order);
+        body[layout.ranges.clone()].copy_from_slice(cast_slice(&ranges));
         let mut positions = vec![0; rows];
         (0..).zip(&order).for_each(|(position, &row)| positions[row as usize] = position);
         if header.codebook.has_fine_codes() {
@@ -80,11 +91,8 @@ impl Segment {
                 &positions,
             );
         } else {
-            write_bitmaps(
-                cast_slice_mut(&mut body[layout.bitmaps.clone()]),
-                header.codebook.tallied.iter().map(|&slot| &binned[slot]),
-                &order,
-            );
+            let tallied = header.codebook.tallied.iter().map(|&slot| &binned[slot]);
+            write_bitmaps(&mut body, &layout, tallied, &order);
         }
         write_rows(
             cast_slice_mut(&mut body[layout.cells.clone()]),
@@ -145,7 +153,16 @@ fn write_rows<T: Copy>(section: &mut [T], columns: &[&[T]], positions: &[u32]) {
     }
 }
 
-fn write_bitmaps<'a>(bitmaps: &mut [u64], columns: impl Iterator<Item = &'a Binned>, order: &[u32]) {
+fn write_bitmaps<'a>(
+    body: &mut [u8],
+    layout: &Layout,
+    columns: impl Iterator<Item = &'a Binned>,
+    order: &[u32],
+) {
+    let Ok([bitmaps, runs]) = body.get_disjoint_mut([&layout.bitmaps, &layout.runs].map(Range::clone)) else {
+        return;
+    };
+    let (bitmaps, runs): (&mut [u64], &mut [RunBits]) = (cast_slice_mut(bitmaps), cast_slice_mut(runs));
     let (blocks, mut first_bitmap) = (order.len().div_ceil(BLOCK_ROWS).next_multiple_of(TILE_BLOCKS), 1);
     for column in columns {
         for (position, &row) in order.iter().enumerate() {
@@ -153,6 +170,11 @@ fn write_bitmaps<'a>(bitmaps: &mut [u64], columns: impl Iterator<Item = &'a Binn
                 + position / BLOCK_ROWS] |= 1 << (position % BLOCK_ROWS);
         }
         first_bitmap += column.bins.spans.len();
+    }
+    for (runs, bitmap) in runs.iter_mut().zip(bitmaps.chunks(blocks)) {
+        for (run, words) in bitmap.chunks(RUN_BLOCKS).enumerate() {
+            runs[run / 64] |= u64::from(words.iter().any(|&word| word != 0)) << (run % 64);
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::bins::{Binned, Bins, CODES, sampled};
+use super::bundles::{BUNDLES, Strand};
 use super::residual::Residuals;
 use super::{STAGE_LANES, TALLIED_COLUMNS};
 
@@ -23,6 +24,8 @@ pub(crate) struct Codebook {
     pub(crate) residuals: Option<Residuals>,
     /// The nominal columns that have a bitmap per bin, where they make up most of the distance.
     pub(crate) tallied: Vec<usize>,
+    /// The criteria whose sums order the records. Empty where single criteria do.
+    pub(crate) strands: Vec<Strand>,
     #[serde(skip)]
     members: OnceLock<Vec<Member>>,
 }
@@ -76,6 +79,7 @@ impl Codebook {
                 lanes,
                 residuals: None,
                 tallied,
+                strands: Vec::new(),
                 members: OnceLock::new(),
             },
             codes,
@@ -108,6 +112,7 @@ impl Codebook {
             })
         };
         self.lanes.iter().all(|lane| code_count(lane).is_some_and(|count| count > 0))
+            && self.strands.iter().all(|strand| strand.slot < self.columns.len() && strand.bundle < BUNDLES)
             && self.tallied.len() <= TALLIED_COLUMNS
             && self.tallied.iter().all(|&slot| slot < self.columns.len())
     }

@@ -2,6 +2,7 @@
 
 mod bins;
 mod build;
+mod bundles;
 mod codebook;
 mod order;
 mod residual;
@@ -16,6 +17,7 @@ use sain_core::{Error, RecordId, Result, Value};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use bins::{Bins, CODES, FINE_MISSING};
+pub(crate) use bundles::{BUNDLES, TileRanges};
 pub(crate) use codebook::{Codebook, Member};
 
 const _: () = assert!(cfg!(target_endian = "little"), "stored repositories are little-endian");
@@ -26,6 +28,10 @@ pub(crate) const MOST_ROWS: usize = 1 << 20;
 pub(crate) const BLOCK_ROWS: usize = 64;
 /// Blocks whose summaries fill one vector.
 pub(crate) const TILE_BLOCKS: usize = 64;
+/// In fewer blocks than this, ruling out whole blocks costs more than it saves.
+pub(crate) const LEAST_BOUNDED_BLOCKS: usize = 48;
+/// Blocks whose bitmap fills one vector.
+pub(crate) const RUN_BLOCKS: usize = 8;
 /// Lanes that are added up between two checks.
 pub(crate) const STAGE_LANES: usize = 8;
 /// Vector loads may run this many cells past a row's end.
@@ -38,6 +44,17 @@ const ALIGNMENT: usize = 64;
 pub(crate) type StageCodes = [[u8; BLOCK_ROWS]; STAGE_LANES / 2];
 /// One lane of one tile: for each block, the low and the high byte of the set of codes it holds.
 pub(crate) type LaneSummary = [[u8; 64]; 2];
+
+/// A bit for each run of a segment's blocks.
+pub(crate) type RunBits = [u64; MOST_ROWS / BLOCK_ROWS / RUN_BLOCKS / 64];
+
+/// The records in one bin, and the runs that hold any of them.
+#[derive(Clone, Copy)]
+pub(crate) struct Bitmap<'a> {
+    /// For each tile and block, a bit per record.
+    pub(crate) records: &'a [[u64; TILE_BLOCKS]],
+    pub(crate) runs: &'a RunBits,
+}
 
 /// What is needed to read a segment's body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,8 +76,10 @@ struct Layout {
     codes: Range<usize>,
     centres: Range<usize>,
     summaries: Range<usize>,
+    ranges: Range<usize>,
     residuals: Range<usize>,
     bitmaps: Range<usize>,
+    runs: Range<usize>,
     fine: Range<usize>,
     cells: Range<usize>,
     ranks: Range<usize>,
@@ -92,9 +111,12 @@ impl Layout {
         let centres = section(stages * blocks.div_ceil(BLOCK_ROWS) * size_of::<StageCodes>());
         let summaries =
             section(blocks.div_ceil(TILE_BLOCKS) * stages * STAGE_LANES * size_of::<LaneSummary>());
+        let ranged_tiles = if header.codebook.strands.is_empty() { 0 } else { blocks.div_ceil(TILE_BLOCKS) };
+        let ranges = section(ranged_tiles * size_of::<TileRanges>());
         let residuals = section(if header.codebook.residuals.is_some() { blocks * BLOCK_ROWS } else { 0 });
         let bitmaps =
             section(header.codebook.bitmap_count() * blocks.next_multiple_of(TILE_BLOCKS) * size_of::<u64>());
+        let runs = section(header.codebook.bitmap_count() * size_of::<RunBits>());
         let fine = section(if header.codebook.has_fine_codes() { rows * scalars + OVERRUN } else { 0 });
         let cells = section((rows * scalars + OVERRUN) * size_of::<f64>());
         let ranks = section(rows * size_of::<u32>());
@@ -109,8 +131,10 @@ impl Layout {
             codes,
             centres,
             summaries,
+            ranges,
             residuals,
             bitmaps,
+            runs,
             fine,
             cells,
             ranks,
@@ -157,6 +181,7 @@ pub(crate) struct Segment {
     source: Option<Source>,
     is_sound: OnceLock<bool>,
     positions: OnceLock<Vec<u32>>,
+    converted: OnceLock<Vec<f64>>,
 }
 
 impl Segment {
@@ -168,6 +193,7 @@ impl Segment {
             source,
             is_sound: OnceLock::new(),
             positions: OnceLock::new(),
+            converted: OnceLock::new(),
         }
     }
 
@@ -245,15 +271,23 @@ impl Segment {
         &self.section(&self.layout.summaries)[tile * lanes..][..lanes]
     }
 
+    /// Each tile's ranges of sums, if the codebook has strands.
+    #[inline]
+    pub(crate) fn ranges(&self) -> &[TileRanges] {
+        self.section(&self.layout.ranges)
+    }
+
     /// Each block's residual codes, if the codebook has residuals.
     pub(crate) fn residuals(&self) -> &[[u8; BLOCK_ROWS]] {
         self.section(&self.layout.residuals)
     }
 
-    /// For each tile and block, a bit per record. Bitmap 0 is empty; each bin of each tallied column follows.
-    pub(crate) fn bitmap(&self, index: usize) -> &[[u64; TILE_BLOCKS]] {
+    /// Bitmap 0 is empty; each bin of each tallied column follows.
+    #[inline]
+    pub(crate) fn bitmap(&self, index: usize) -> Bitmap<'_> {
         let tiles = self.block_count().div_ceil(TILE_BLOCKS);
-        &self.section(&self.layout.bitmaps)[index * tiles..][..tiles]
+        let records = &self.section(&self.layout.bitmaps)[index * tiles..][..tiles];
+        Bitmap { records, runs: &self.section(&self.layout.runs)[index] }
     }
 
     /// Every record's byte per scalar criterion, then the overrun, if the codebook has fine codes.
@@ -264,6 +298,14 @@ impl Segment {
     /// Every record's cell per scalar criterion, then the overrun.
     pub(crate) fn all_cells(&self) -> &[f64] {
         self.section(&self.layout.cells)
+    }
+
+    /// [`Self::all_cells`] after `convert(slot, cell)`, which is applied once and must never change.
+    pub(crate) fn converted_cells(&self, convert: impl Fn(usize, f64) -> f64) -> &[f64] {
+        self.converted.get_or_init(|| {
+            let slots = (0..self.codebook().columns.len()).cycle();
+            slots.zip(self.all_cells()).map(|(slot, &cell)| convert(slot, cell)).collect()
+        })
     }
 
     #[inline]

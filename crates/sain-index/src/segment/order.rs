@@ -11,15 +11,17 @@ const LEAF_ROWS: usize = BLOCK_ROWS;
 /// Bounds the work on data that only splits unevenly.
 const MOST_DEPTH: usize = 48;
 const SHARE_SAMPLE: usize = 1024;
+const TRANSPOSE_ROWS: usize = 256;
 const PARALLEL_ROWS: usize = 1 << 14;
 
-/// The columns, by falling weighted mean distance between two records, each with a number in proportion to it.
+/// The columns, by falling weighted mean distance between two records, each with that distance.
 pub(super) fn by_spread(binned: &[Binned], weights: &[f64]) -> Vec<(usize, f64)> {
     let spread = |(column, weight): (&Binned, &f64)| {
         let (counts, bins) =
             (histogram(column, sampled(column.coarse.len(), SHARE_SAMPLE)), 0..column.bins.spans.len());
         let pairs = bins.flat_map(|a| (0..a).map(move |b| (a, b)));
-        weight * pairs.map(|(a, b)| f64::from(counts[a] * counts[b]) * column.bins.apart(a, b)).sum::<f64>()
+        let sum: f64 = pairs.map(|(a, b)| f64::from(counts[a] * counts[b]) * column.bins.apart(a, b)).sum();
+        weight * 2.0 * sum / f64::from(counts.iter().sum::<u32>().pow(2))
     };
     let mut spreads: Vec<(usize, f64)> = binned.iter().zip(weights).map(spread).enumerate().collect();
     spreads.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -35,15 +37,22 @@ pub(super) fn clustered(
 ) -> Vec<u32> {
     let candidate = |&(slot, _): &(usize, f64)| {
         let counts = histogram(&binned[slot], sampled(rows, SHARE_SAMPLE));
-        Candidate {
-            column: &binned[slot],
-            weight: weights[slot],
-            shares: counts.map(|count| f64::from(count) / rows.min(SHARE_SAMPLE) as f64),
-        }
+        let bins = &binned[slot].bins;
+        let amounts = std::array::from_fn(|bin| match (bins.fine_grid, bins.spans.get(bin)) {
+            (Some(_), Some([low, high])) => (low + high) / 2.0,
+            _ => f64::from(counts[bin]) / rows.min(SHARE_SAMPLE) as f64,
+        });
+        Candidate { column: &binned[slot], weight: weights[slot], amounts }
     };
     let columns: Vec<Candidate> = by_spread.iter().take(SPLIT_COLUMNS).map(candidate).collect();
     let mut order: Vec<u32> = (0..rows as u32).collect();
-    split(&columns, &mut order, &mut vec![0; rows], 0);
+    let mut bins = vec![[0; SPLIT_COLUMNS]; rows];
+    for (first, bins) in (0..).step_by(TRANSPOSE_ROWS).zip(bins.chunks_mut(TRANSPOSE_ROWS)) {
+        for (at, candidate) in columns.iter().enumerate() {
+            bins.iter_mut().zip(&candidate.column.coarse[first..]).for_each(|(row, &bin)| row[at] = bin);
+        }
+    }
+    split(&columns, &bins, &mut order, &mut vec![0; rows], 0);
     order
 }
 
@@ -57,33 +66,19 @@ fn histogram(column: &Binned, rows: impl Iterator<Item = usize>) -> [u32; CODES]
 struct Candidate<'a> {
     column: &'a Binned,
     weight: f64,
-    /// How often each bin occurs among all rows, and so among queries.
-    shares: [f64; CODES],
+    /// Each bin's middle, or for categories how often it occurs among all rows, and so among queries.
+    amounts: [f64; CODES],
 }
 
 impl Candidate<'_> {
     /// The first bin of the right side, and how much that split is worth.
-    fn best_cut(&self, sample: &[usize]) -> (u8, f64) {
-        let (bins, counts) = (&self.column.bins, histogram(self.column, sample.iter().copied()));
-        let known = bins
-            .spans
-            .iter()
-            .zip(counts)
-            .zip(self.shares)
-            .zip(1..)
-            .filter(|(((span, count), _), _)| *count > 0 && !span[0].is_nan());
-        let known = known.map(|(((span, count), share), next_bin)| {
-            (
-                next_bin,
-                [
-                    f64::from(count),
-                    if bins.fine_grid.is_some() {
-                        f64::from(count) * (span[0] + span[1]) / 2.0
-                    } else {
-                        share
-                    },
-                ],
-            )
+    fn best_cut(&self, counts: &[u32; CODES]) -> (u8, f64) {
+        let bins = &self.column.bins;
+        // Which bins are empty cannot be foreseen, so they are weighed like the others.
+        let known = counts.iter().zip(&self.amounts).take(bins.spans.len() - usize::from(bins.has_gaps()));
+        let known = (1..).zip(known).map(|(next_bin, (&count, amount))| {
+            let times = if bins.fine_grid.is_some() { count } else { count.min(1) };
+            (next_bin, [f64::from(count), f64::from(times) * amount])
         });
         let [all, all_sum] =
             known.clone().fold([0.0; 2], |total, (_, bin)| [total[0] + bin[0], total[1] + bin[1]]);
@@ -108,13 +103,24 @@ impl Candidate<'_> {
     }
 }
 
-fn split(columns: &[Candidate], rows: &mut [u32], spare: &mut [u32], depth: usize) {
+/// `bins` holds each row's bins side by side, so that a sampled row costs one cache miss.
+fn split(
+    columns: &[Candidate],
+    bins: &[[u8; SPLIT_COLUMNS]],
+    rows: &mut [u32],
+    spare: &mut [u32],
+    depth: usize,
+) {
     if rows.len() <= LEAF_ROWS.max(if depth == 0 { 4 * BLOCK_ROWS } else { 0 }) || depth == MOST_DEPTH {
         return;
     }
-    let sample: Vec<usize> =
-        sampled(rows.len(), (rows.len() / 16).clamp(32, 512)).map(|at| rows[at] as usize).collect();
-    let cuts = columns.iter().map(|candidate| (candidate.column, candidate.best_cut(&sample)));
+    let mut counts = [[0; CODES]; SPLIT_COLUMNS];
+    for at in sampled(rows.len(), (rows.len() / 16).clamp(32, 512)) {
+        let row = &bins[rows[at] as usize][..columns.len()];
+        counts.iter_mut().zip(row).for_each(|(counts, &bin)| counts[usize::from(bin) % CODES] += 1);
+    }
+    let cuts =
+        columns.iter().zip(&counts).map(|(candidate, counts)| (candidate.column, candidate.best_cut(counts)));
     let Some((column, (cut, _))) = cuts.filter(|(_, cut)| cut.1 > 0.0).max_by(|a, b| a.1.1.total_cmp(&b.1.1))
     else {
         return;
@@ -131,8 +137,8 @@ fn split(columns: &[Candidate], rows: &mut [u32], spare: &mut [u32], depth: usiz
 
     let ((left_rows, right_rows), (left_spare, right_spare)) =
         (rows.split_at_mut(left), spare.split_at_mut(left));
-    let mut left_side = || split(columns, left_rows, left_spare, depth + 1);
-    let mut right_side = || split(columns, right_rows, right_spare, depth + 1);
+    let mut left_side = || split(columns, bins, left_rows, left_spare, depth + 1);
+    let mut right_side = || split(columns, bins, right_rows, right_spare, depth + 1);
     match left.min(right) >= PARALLEL_ROWS {
         true => rayon::join(left_side, right_side),
         false => (left_side(), right_side()),

@@ -222,7 +222,10 @@ fn publish(repository: &Repository, folder: &Path, was_mapped: bool) -> Result<(
         Ok(live)
     });
     match committed {
-        Ok(live) => disk::sync_folder(folder).and_then(|()| sweep(folder, &live)),
+        Ok(live) => disk::sync_folder(folder).and_then(|()| sweep(folder, &live)).map_err(|error| {
+            let problem = format!("the change is made, but is not yet synced or has left old files: {error}");
+            Error::data(problem, "do not repeat it; mend the disk, and the next change or refit cleans up")
+        }),
         Err(error) => {
             let _ = sweep(folder, &existing);
             Err(error)

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use sain_core::{RecordId, Result, Schema, Table};
+use sain_encode::FittedMetric;
 
 use super::{LOCK_FILE, disk, map, publish, segment_number, sweep};
 use crate::Repository;
@@ -28,17 +29,24 @@ use crate::Repository;
 pub struct Writer {
     folder: PathBuf,
     schema: Schema,
+    metric: FittedMetric,
 }
 
 impl Writer {
     /// Prepares to change the repository at `path`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { folder: path.as_ref().to_owned(), schema: map(path.as_ref())?.catalogue.schema })
+        let catalogue = map(path.as_ref())?.catalogue;
+        Ok(Self { folder: path.as_ref().to_owned(), schema: catalogue.schema, metric: catalogue.metric })
     }
 
     /// The columns that added records must have.
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    /// The metric as it was on opening. Encoding records with it flags what it has never seen.
+    pub fn metric(&self) -> &FittedMetric {
+        &self.metric
     }
 
     /// As [`Repository::add`].

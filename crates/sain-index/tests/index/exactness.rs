@@ -33,6 +33,7 @@ fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
         Search::nearest(7).with_ties(),
         Search::nearest(5).filter(|id| id.0 % 11 == 3),
         Search::nearest(5).weights([("c0", 40.0)]),
+        Search::nearest(5).weights([("c0", 0.1)]),
         Search::within(at_a_record),
         Search::within(0.0),
     ];
@@ -79,7 +80,7 @@ fn long_and_wide_tables_give_the_plain_scans_bits() {
     for (seed, rule) in
         (0..18).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].into_iter().cycle())
     {
-        for (records, columns) in [(9000, 3 + 2 * seed as usize), (500, 130)] {
+        for (records, columns) in [(9000, 3 + 2 * seed as usize), (if seed < 15 { 500 } else { 4100 }, 130)] {
             let (repository, queries) = case(seed, records, columns, rule);
             assert_engines_agree(&repository, &queries, seed);
         }
@@ -137,5 +138,26 @@ fn shards_searched_apart_give_the_bits_of_one_search() {
         for (query, expected) in whole.search(&queries, &search).unwrap().into_iter().enumerate() {
             assert_eq!(search.merge(shards.iter().map(|shard| shard[query].clone())).unwrap(), expected);
         }
+    }
+}
+
+/// Enough correlated numbers, and rows, for blocks to be ruled out by sums of criteria.
+#[test]
+fn correlated_numbers_give_the_plain_scans_bits() {
+    for (seed, rule) in (0..6).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].repeat(2)) {
+        let (mut rng, gaps) = (seeded(seed), if seed < 3 { 0.0 } else { 0.01 });
+        let factors = Vec::from_iter((0..6000).map(|_| [(); 3].map(|()| rng.random::<f64>())));
+        let column = |at: usize| {
+            let sign = if at.is_multiple_of(5) { -1.0 } else { 1.0 };
+            let cell = |factors: &[f64; 3]| match rng.random_bool(gaps) {
+                true => f64::NAN,
+                false => sign * factors[at % 3] + 0.02 * rng.random::<f64>(),
+            };
+            sain_core::Column::numeric(format!("c{at}"), factors.iter().map(cell))
+        };
+        let all = Table::new((0..30).map(column)).unwrap();
+        let (records, metric) = (rows(&all, 0..5970), Metric::new().missing(rule));
+        let repository = Repository::with_metric(metric.fit(&rows(&all, 0..100)).unwrap(), &records).unwrap();
+        assert_engines_agree(&repository, &rows(&all, 5970..6000), seed);
     }
 }

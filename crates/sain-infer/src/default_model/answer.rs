@@ -123,7 +123,7 @@ impl Reporter {
             }
             (Self::Survival { steps, .. }, Response::Survival { times, events }) => {
                 let scores = Vec::from_iter(held_out.iter().map(|&score| f64::from(score)));
-                let hazard = BaselineHazard::breslow(times, events, Some(&weights), &scores)?;
+                let hazard = BaselineHazard::efron(times, events, Some(&weights), &scores)?;
                 let table = risk_table(times, events, Some(&weights))?;
                 let (mut all, mut before, mut variance) = (Vec::new(), 0.0, 0.0);
                 for (step, &cumulative) in

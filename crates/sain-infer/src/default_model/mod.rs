@@ -13,12 +13,14 @@ mod scalar;
 mod stack;
 mod stumps;
 
+use std::borrow::Cow;
+use std::cmp;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use sain_core::{Cohort, DEFAULT_SEED, Error, Learner, Progress, Result, Scale};
+use sain_core::{Cohort, Column, DEFAULT_SEED, Error, Learner, Outcome, Progress, Result, Scale};
 use sain_encode::Metric;
 use sain_eval::Folds;
 use sain_metric::MissingRule;
@@ -162,7 +164,7 @@ impl Learner for Sain {
 
         // In a random order, the first rows are a fair sample, and so are the first of many tied records.
         let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        let mut order = Vec::from_iter(0..cohort.len());
+        let mut order = by_content(cohort);
         order.shuffle(&mut rng);
         let cohort = cohort.select(&order);
         let mut table = cohort.table().renumbered();
@@ -213,6 +215,42 @@ impl Learner for Sain {
             shares: self.shares,
         })
     }
+}
+
+/// The rows sorted by their numbers and categories, so that the order of a file plays no part in the fit.
+fn by_content(cohort: &Cohort) -> Vec<usize> {
+    fn key(column: &Column) -> Option<Cow<'_, [f64]>> {
+        match column.labels() {
+            Some(labels) => {
+                let mut sorted = Vec::from_iter(labels.levels());
+                sorted.sort_unstable();
+                let place = |level| sorted.partition_point(|&other| other < level) as f64;
+                Some(labels.spread(&Vec::from_iter(labels.levels().iter().map(place))).into())
+            }
+            None => column.numbers(),
+        }
+    }
+    let mut keys: Vec<Cow<[f64]>> = cohort.table().columns().iter().filter_map(key).collect();
+    match cohort.outcome() {
+        // By frequency, as the classes' names must play no part either.
+        Outcome::Classes(labels) => {
+            keys.push(
+                labels.spread(&Vec::from_iter(labels.counts().into_iter().map(|count| count as f64))).into(),
+            );
+        }
+        Outcome::Numbers(numbers) => keys.push(numbers.into()),
+        Outcome::Survival { times, events } => {
+            keys.extend([times.into(), events.iter().map(|&event| f64::from(event)).collect()]);
+        }
+    }
+    let mut order = Vec::from_iter(0..cohort.len());
+    order.sort_by(|&a, &b| {
+        keys.iter()
+            .map(|key| key[a].total_cmp(&key[b]))
+            .find(|order| order.is_ne())
+            .unwrap_or(cmp::Ordering::Equal)
+    });
+    order
 }
 
 /// The rows' weights, scaled to a mean of 1, so that their unit does not pass for evidence.

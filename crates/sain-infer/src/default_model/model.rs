@@ -40,6 +40,11 @@ impl SainModel {
         self.neighbourhood.weights()
     }
 
+    /// The parts that the score blends, such as `lines` or `neighbours`, each with its weight.
+    pub fn parts(&self) -> impl Iterator<Item = (String, f64)> {
+        self.additive.parts().chain([("neighbours".to_owned(), self.neighbourhood.trust())])
+    }
+
     /// The most neighbours behind an answer.
     pub fn k(&self) -> usize {
         self.neighbourhood.k()
@@ -139,11 +144,9 @@ impl Model for SainModel {
     }
 
     fn notes(&self) -> Vec<String> {
-        let parts = self.additive.parts().chain([("neighbours".to_owned(), self.neighbourhood.trust())]);
-        let parts = Vec::from_iter(parts.map(|(name, weight)| format!("{name} {weight:.2}")));
         let used = self.weights().count();
         let mut notes = self.neighbourhood.notes().to_vec();
-        notes.push(format!("the score blends {}", parts.join(", ")));
+
         notes.push(format!(
             "the neighbours are the {} nearest records on {used} of {} criteria",
             self.k(),

@@ -175,11 +175,8 @@ impl PcaKnnModel {
     pub fn sweep(&self, queries: &Table, ks: &[usize]) -> Result<Vec<Vec<Prediction>>> {
         let queries = queries.conform(self.schema())?;
         let points = self.settings.distance.embed(self.pca.scores(&queries)?, &self.pca.projection);
-        let mut by_k = self.voters.sweep(points.view(), ks, self.settings.ballot)?;
-        for row in (0..queries.len()).filter(|&row| queries.is_blank(row)) {
-            by_k.iter_mut().for_each(|predictions| predictions[row] = Prediction::blank());
-        }
-        Ok(by_k)
+        let by_k = self.voters.sweep(points.view(), ks, self.settings.ballot)?;
+        by_k.into_iter().map(|answers| self.pca.dense.qualify(&queries, answers)).collect()
     }
 }
 

@@ -70,7 +70,7 @@ impl<M: Model> Model for WithPcaModel<M> {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.model.predict(&self.pca.transform(queries)?)
+        self.pca.dense.qualify(queries, self.model.predict(&self.pca.transform(queries)?)?)
     }
 
     fn notes(&self) -> Vec<String> {

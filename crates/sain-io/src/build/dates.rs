@@ -30,6 +30,11 @@ fn readings(cell: &str) -> [Option<f64>; 2] {
         None => (cell, 0.0),
     };
     let date = date.replace(['/', '.', '-', ','], " ");
+    // SAS writes 01MAR2024.
+    let date = match NaiveDate::parse_from_str(&date, "%d%b%Y") {
+        Ok(day) if date.len() == 9 => day.format("%Y %m %d").to_string(),
+        _ => date,
+    };
     if date.split_whitespace().count() != 3 {
         return [None; 2];
     }

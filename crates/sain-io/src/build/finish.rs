@@ -101,7 +101,7 @@ impl Builder<'_> {
             Kind::Numeric => Cells::Numbers(self.numbers(&words, mark)?),
             Kind::Date => Cells::Numbers(dates::read(&words, self.reader.format().dates)?),
             kind if kind.holds_labels() => {
-                if *kind == Kind::Boolean && self.reader.expected.is_none() {
+                if *kind == Kind::Boolean && !self.reader.reads_queries() {
                     let fault = |cell: &str| {
                         Error::data(format!("{} is neither yes nor no", quoted(cell)), "mend the cell")
                     };
@@ -134,11 +134,11 @@ impl Builder<'_> {
     fn refuse_total(&self, words: &Words) -> Result<()> {
         let Some((last, earlier)) = words.codes.split_last() else { return Ok(()) };
         let is_total = |label: &&String| {
-            ["total", "totals", "grand total", "sum", "average"]
+            ["total", "totals", "grand total", "sum", "average", "mean"]
                 .contains(&label.trim_end_matches(':').to_lowercase().as_str())
         };
         match words.levels.get(*last as usize).filter(is_total) {
-            Some(label) if self.reader.expected.is_none() && earlier.len() > 1 && !earlier.contains(last) => {
+            Some(label) if !self.reader.reads_queries() && earlier.len() > 1 && !earlier.contains(last) => {
                 let problem = format!("the last row, {label:?}, looks like a summary of the others");
                 Err(Error::data(problem, "delete it, or move it up if it is a record").in_row(earlier.len()))
             }

@@ -258,7 +258,8 @@ impl Model for BayesNetModel {
             prediction.flags.extend(flags);
             prediction
         })?;
-        Ok(answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank)).collect())
+        let answers = answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank));
+        self.dense.qualify(queries, answers.collect())
     }
 
     fn notes(&self) -> Vec<String> {

@@ -27,11 +27,13 @@ fn tuning_finds_a_curve_among_idle_inputs() {
 #[test]
 fn pure_noise_gives_about_the_mean_even_with_more_columns_than_rows() {
     for columns in [5, 100] {
-        let ((x, y), (queries, truth)) =
-            (simulated(40, columns, 3, 1.0, |_| 0.0), simulated(200, columns, 4, 0.0, |_| 0.0));
-        let found =
-            error(&values(&InputDoubling::new().fit(&cohort(&x, &y)).unwrap(), &table(&queries)), &truth);
-        assert!(found < 0.45, "{found}");
+        let (queries, truth) = simulated(200, columns, 0, 0.0, |_| 0.0);
+        let found = [1, 2, 3, 4].map(|seed| {
+            let (x, y) = simulated(40, columns, seed, 1.0, |_| 0.0);
+            error(&values(&InputDoubling::new().fit(&cohort(&x, &y)).unwrap(), &table(&queries)), &truth)
+        });
+        // The noise is 1, so this keeps the error on a new patient within a tenth of the least possible.
+        assert!(sain_stats::mean(&found, None) < 0.45, "{found:?}");
     }
 }
 

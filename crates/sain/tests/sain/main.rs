@@ -2,3 +2,4 @@
 
 mod methods;
 mod model_files;
+mod readme;

@@ -2,7 +2,7 @@ use sain::eval::conformance::Suite;
 use sain::eval::{ClassWeights, Conformal, PearsonScreen};
 use sain::infer::Pca;
 use sain::prelude::*;
-use sain::{Error, Method};
+use sain::{Error, Flag, Method};
 
 fn heart() -> Cohort {
     let table = read_table(concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/cleveland.csv")).unwrap();
@@ -49,4 +49,61 @@ fn leaving_the_evidence_out_changes_no_estimate() {
             assert!(lean.neighbours.iter().all(|neighbour| neighbour.shares.is_empty()), "{name}");
         }
     }
+}
+
+#[test]
+fn every_method_flags_values_that_training_never_saw() {
+    let rows = || 0..24;
+    let table = Table::new([
+        Column::numeric("age", rows().map(|row| f64::from(40 + row))),
+        Column::nominal("ward", rows().map(|row| ["east", "west"][row as usize % 2])),
+        Column::numeric("outcome", rows().map(|row| f64::from(1 + row / 12))),
+    ])
+    .unwrap();
+    let survival = Target::Survival { time: "outcome".into(), event: None };
+    let cohorts = [Target::classes("outcome"), Target::numbers("outcome"), survival]
+        .map(|it| table.cohort(&it).unwrap());
+    for method in Method::all() {
+        let cohort = cohorts.iter().find(|cohort| method.supports(cohort.outcome().task())).unwrap();
+        let model = method.fit(cohort).unwrap();
+        let odd = [Flag::OutOfRange("age".into()), Flag::UnseenCategory("ward".into())];
+        for (age, ward, is_odd) in [(630, "north", true), (63, "east", false)] {
+            let flags = model.predict_one(&record! { "age" => age, "ward" => ward }).unwrap().flags;
+            assert!(odd.iter().all(|flag| flags.contains(flag) == is_odd), "{method}: {flags:?}");
+        }
+    }
+}
+
+#[test]
+fn follow_up_in_whole_years_gives_the_observed_shares() {
+    // 60% have the event in the first year, and the criterion says nothing.
+    let table = Table::new([
+        Column::numeric("noise", (0..1000).map(|row| f64::from(row / 5))),
+        Column::numeric("years", (0..1000).map(|row| [1.0, 1.0, 1.0, 2.0, 3.0][row % 5])),
+    ]);
+    let cohort = table.unwrap().cohort(&Target::Survival { time: "years".into(), event: None }).unwrap();
+    for name in ["sain", "cox", "delta"] {
+        let model = name.parse::<Method>().unwrap().fit(&cohort).unwrap();
+        let answer = model.predict_one(&record! { "noise" => 100 }).unwrap();
+        let [second, past_all] = [2.0, 4.0].map(|time| answer.survival().unwrap().at_least(time));
+        assert!((second - 0.4).abs() < 0.04 && past_all < 0.01, "{name}: {second}, {past_all}");
+    }
+}
+
+#[test]
+fn the_order_of_the_records_changes_no_probability() {
+    let cohort = heart();
+    let answers = |cohort: &Cohort| Sain::new().fit(cohort).unwrap().predict(heart().table()).unwrap();
+    let reversed = cohort.select(&Vec::from_iter((0..cohort.len()).rev()));
+    for (first, second) in answers(&cohort).iter().zip(answers(&reversed)) {
+        assert_eq!(first.class().unwrap().probability("yes"), second.class().unwrap().probability("yes"));
+    }
+}
+
+#[test]
+fn repeated_queries_get_their_own_answers() {
+    let (cohort, rows) = (heart(), [5, 5, 9, 5, 2, 9, 9]);
+    let model = Delta::new().fit(&cohort).unwrap();
+    let alone = rows.map(|row| model.predict_one(&cohort.table().record(row)).unwrap());
+    assert_eq!(model.predict(&cohort.table().select(&rows)).unwrap(), alone);
 }

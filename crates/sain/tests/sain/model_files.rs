@@ -1,12 +1,30 @@
 use sain::prelude::*;
-use sain::{Error, Method, ModelFile};
+use sain::{Error, Estimate, Method, ModelFile};
 
-/// Written by `sain fit doses.csv --target ill --method delta --k 3 -o delta-v1.model`.
-const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sain/fixtures/delta-v1.model");
+/// A model of each method, fitted on `doses.csv` by the first release. They must never be written again.
+const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sain/fixtures/version-1");
+
+#[test]
+fn every_version_1_model_answers_as_it_did() {
+    let answers = read_table(format!("{VERSION_1}/answers.csv")).unwrap();
+    let (names, expected) =
+        (answers.column("method").unwrap().to_labels(), answers.column("answer").unwrap());
+    assert_eq!(names.len(), 19);
+    for (name, expected) in names.iter().flatten().zip(&*expected.numbers().unwrap()) {
+        let model = ModelFile::open(format!("{VERSION_1}/{name}.model")).unwrap().model;
+        let found = match model.predict_one(&record! { "dose" => 4, "sex" => "f" }).unwrap().estimate {
+            Estimate::Class(classes) => classes.probability("yes"),
+            Estimate::Number(number) => number.value,
+            Estimate::Survival(curve) => curve.expected_time(),
+            Estimate::Abstained(reason) => panic!("{name}: {reason}"),
+        };
+        assert!((found - expected).abs() < 1e-6, "{name}: {found}");
+    }
+}
 
 #[test]
 fn a_version_1_file_opens_and_answers() {
-    let file = ModelFile::open(VERSION_1).unwrap();
+    let file = ModelFile::open(format!("{VERSION_1}/delta.model")).unwrap();
     assert_eq!(
         (file.target, file.classes),
         (Target::classes("ill"), vec!["no".to_owned(), "yes".to_owned()])

@@ -92,6 +92,7 @@ impl Predict {
                 (reported.len() < queries.len())
                     .then(|| format!("the report covers the first {MOST_REPORTED} queries")),
             );
+            notes(grading.as_ref().map(|_| "the report shows the predictions, not the rules' grades"));
             let mut predictions = Vec::new();
             for part in self.parts(&reported, fitted) {
                 for mut prediction in fitted.model.predict(&part)? {
@@ -134,7 +135,7 @@ impl Predict {
                 fitted.model.predict(part).map_err(|error| error.in_file(&self.queries.path))?;
             let verdicts = grading.as_ref().map(|it| it.grade(fitted, part, &predictions)).transpose()?;
             if let Some(answered) = predictions.iter().find(|it| !is_cautioned && it.abstained().is_none()) {
-                self.caution(answered);
+                self.caution(answered, grading.as_ref().and_then(Grading::within));
                 is_cautioned = true;
             }
             for (row, (prediction, &query)) in predictions.iter().zip(part.ids()).enumerate() {
@@ -219,18 +220,19 @@ impl Predict {
     }
 
     /// Says what was asked for, but is not in an answer of this model.
-    fn caution(&self, answer: &Prediction) {
+    fn caution(&self, answer: &Prediction, graded_within: Option<f64>) {
         if (self.explain || self.neighbours.is_some())
             && answer.explanation.is_none()
             && answer.neighbours.is_empty()
         {
             notes(["this method gives no reasons or neighbours; the default method gives both"]);
         }
-        if let Some(curve) =
-            answer.survival().filter(|curve| self.at.iter().any(|&time| time > curve.horizon))
+        if let Some(curve) = answer
+            .survival()
+            .filter(|curve| self.at.iter().chain(&graded_within).any(|&time| time > curve.horizon))
         {
             notes([format!(
-                "the curves end at {}; a later --at repeats the last known value",
+                "the curves end at {}; a later time repeats the last known value",
                 curve.horizon
             )]);
         }
