@@ -20,7 +20,7 @@ Matrix = NDArray[np.float64]
 def data(rows: int, columns: int, factors: int) -> Matrix:
     """A few hidden factors, and a little noise."""
     noise = partial(np.random.default_rng(0).uniform, -1, 1)
-    return np.asarray(noise((rows, factors)) @ noise((factors, columns)) + 0.1 * noise((rows, columns)))
+    return np.asarray(np.dot(noise((rows, factors)), noise((factors, columns))) + 0.1 * noise((rows, columns)))
 
 
 def inverse_square(distances: Matrix) -> Matrix:

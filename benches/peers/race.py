@@ -124,7 +124,7 @@ def time_sain(sain: str, work: Workload, unit: np.ndarray, folder: str) -> tuple
         found = json.loads(lines[i])["neighbours"]
         ids, reported = [n["id"] for n in found], [n["distance"] for n in found]
         nearest = np.sort(truth)[:K]
-        if len(set(ids)) != K or not np.allclose([truth[ids], reported], nearest, rtol=0, atol=1e-9):
+        if len(set(ids)) != K or not np.allclose(np.array([truth[ids], reported]), nearest, rtol=0, atol=1e-9):
             sys.exit(f"query {i}: wrong neighbours")
     start_up = fastest(lambda: search("one"))
     one, batch = fastest(lambda: search("all", "--batch", "1")), fastest(lambda: search("all"))

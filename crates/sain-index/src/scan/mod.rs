@@ -38,7 +38,7 @@ const TURN_BYTES: usize = 256 << 10;
 /// By default, a batch holds at most this many cells of queries.
 const BATCH_CELLS: usize = 1 << 15;
 /// Few records stay in cache anyway, and then a large batch only crowds it.
-const CELLS_PER_BATCHED_QUERY: usize = 1 << 16;
+const CELLS_PER_BATCHED_QUERY: usize = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
@@ -88,7 +88,7 @@ impl<'a> Scan<'a> {
     /// to give every thread the same work and to bound the hits in memory.
     pub(crate) fn batch_size(&self, queries: usize) -> usize {
         let most =
-            if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 512 } else { 32 };
+            if matches!(self.goal, Goal::Nearest(..=1000)) && !self.search.keeps_ties { 1024 } else { 32 };
         let wanted = (BATCH_CELLS / self.weights.len())
             .min(self.repository.len() * self.weights.len() / CELLS_PER_BATCHED_QUERY)
             .clamp(4, most);

@@ -2,14 +2,14 @@
 //!
 //! Each mismatch adds its whole weight, so a record within reach has few of them. Carry-save
 //! adders count 512 records' matches at once, for a tenth of the work of the four-bit codes. The
-//! same count over a bit per run of 512 records first rules out the runs that lack too many categories.
+//! same count over a bit per block first rules out the blocks that lack too many categories.
 
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 
 use super::shape::{Form, Shape};
 use super::tables::MARGIN;
-use super::vector::set_bits;
-use crate::segment::{Bitmap, RUN_BLOCKS, RunBits, Segment, TALLIED_COLUMNS, TILE_BLOCKS};
+use super::vector::add_bits;
+use crate::segment::{Bitmap, Segment, TALLIED_COLUMNS, VECTOR_WORDS};
 
 pub(super) struct Tally<'a> {
     /// For each criterion, the records in the query's bin, and those whose gap may cost less than a mismatch.
@@ -21,8 +21,8 @@ pub(super) struct Tally<'a> {
     least_weight: f64,
     /// The fewest matches that a record within reach has.
     needed: usize,
-    /// The runs that may hold such a record.
-    runs: RunBits,
+    /// For each tile, the blocks that hold enough of the categories.
+    blocks: Vec<u64>,
 }
 
 impl<'a> Tally<'a> {
@@ -40,7 +40,7 @@ impl<'a> Tally<'a> {
             criteria: 0,
             least_weight,
             needed: 0,
-            runs: RunBits::default().map(|_| u64::MAX),
+            blocks: vec![u64::MAX; segment.bitmap(0).blocks.len()],
         };
         for &slot in &codebook.tallied {
             let (shape, bins) = (&shapes[slot], &codebook.columns[slot]);
@@ -63,26 +63,27 @@ impl<'a> Tally<'a> {
     pub(super) fn set_reach(&mut self, level: Level, reach: f64) {
         let needed = self.criteria.saturating_sub(((reach + MARGIN) / self.least_weight) as usize);
         if needed != std::mem::replace(&mut self.needed, needed) {
-            dispatch!(level, simd => self.sift_runs(simd));
+            dispatch!(level, simd => self.sift_blocks(simd));
         }
     }
 
     #[inline(always)]
-    fn sift_runs<S: Simd>(&mut self, simd: S) {
-        for first in (0..self.runs.len()).step_by(8) {
-            let enough = self.have_enough::<S, true>(simd, |bitmap| &bitmap.runs[first..first + 8]);
-            enough.store_slice(&mut self.runs[first..first + 8]);
+    fn sift_blocks<S: Simd>(&mut self, simd: S) {
+        for first in (0..self.blocks.len()).step_by(VECTOR_WORDS) {
+            let enough =
+                self.have_enough::<S, true>(simd, |bitmap| &bitmap.blocks[first..first + VECTOR_WORDS]);
+            enough.store_slice(&mut self.blocks[first..first + VECTOR_WORDS]);
         }
     }
 
     /// A bit for each of the tile's blocks that holds a record with enough matches.
     #[inline(always)]
     pub(super) fn promising<S: Simd>(&self, simd: S, tile: usize) -> u64 {
-        const _: () = assert!(TILE_BLOCKS == 8 * RUN_BLOCKS, "a tile's runs are one byte");
-        let mut promising = 0;
-        for run in set_bits(u64::from(bytemuck::cast_slice::<_, u8>(&self.runs)[tile])) {
-            let first = run * RUN_BLOCKS;
-            let words = |bitmap: &Bitmap<'a>| &bitmap.records[tile][first..first + RUN_BLOCKS];
+        let (mut promising, mut untried) = (0, self.blocks[tile]);
+        while untried != 0 {
+            let first = untried.trailing_zeros() as usize / VECTOR_WORDS * VECTOR_WORDS;
+            untried &= !(0xFF << first);
+            let words = |bitmap: &Bitmap<'a>| &bitmap.records[tile][first..first + VECTOR_WORDS];
             let enough = match self.has_cheap_gaps {
                 true => self.have_enough::<S, true>(simd, words),
                 false => self.have_enough::<S, false>(simd, words),
@@ -112,11 +113,10 @@ impl<'a> Tally<'a> {
         for (place, carries) in [8, 4, 2, 1, 0].into_iter().enumerate() {
             let mut digit = if carries == 0 { bits[0] } else { zero };
             for at in 0..carries {
-                let (a, b) = (bits[2 * at], bits[2 * at + 1]);
-                (bits[at], digit) = ((a & b) | (digit & (a ^ b)), digit ^ a ^ b);
+                (digit, bits[at]) = add_bits(simd, bits[2 * at], bits[2 * at + 1], digit);
             }
             let is_spare = u64x8::splat(simd, (self.needed as u64 >> place & 1).wrapping_sub(1));
-            is_enough = (digit & is_enough) | (is_spare & (digit | is_enough));
+            (_, is_enough) = add_bits(simd, digit, is_enough, is_spare);
         }
         is_enough
     }

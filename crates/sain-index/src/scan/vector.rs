@@ -1,9 +1,11 @@
-//! Small vector operations, among them two for which x86 offers more than the portable types expose.
+//! Small vector operations, among them three for which x86 offers more than the portable types expose.
 
 #[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{__m512i, _MM_HINT_T0, _mm_prefetch, _mm512_permutexvar_epi8, _mm512_srli_epi16};
+use std::arch::x86_64::{
+    __m512i, _MM_HINT_T0, _mm_prefetch, _mm512_permutexvar_epi8, _mm512_srli_epi16, _mm512_ternarylogic_epi64,
+};
 
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u64x8};
 
 use crate::segment::CODES;
 
@@ -43,6 +45,31 @@ fearless_simd::kernel!(
     #[inline(always)]
     fn permute(avx512: Avx512, low: __m512i, high: __m512i, codes: __m512i) -> [__m512i; 2] {
         [_mm512_permutexvar_epi8(codes, low), _mm512_permutexvar_epi8(_mm512_srli_epi16::<4>(codes), high)]
+    }
+);
+
+/// Adds three bits in each of 512 places, and gives the sums' low and high bits.
+#[inline(always)]
+pub(super) fn add_bits<S: Simd>(simd: S, a: u64x8<S>, b: u64x8<S>, c: u64x8<S>) -> (u64x8<S>, u64x8<S>) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx512) = simd.level().as_avx512() {
+        let native = bytemuck::must_cast::<[u64; 8], __m512i>;
+        let [low, high] =
+            full_adder(avx512, native(a.to_array()), native(b.to_array()), native(c.to_array()));
+        return (
+            u64x8::load_array(simd, bytemuck::must_cast(low)),
+            u64x8::load_array(simd, bytemuck::must_cast(high)),
+        );
+    }
+    (a ^ b ^ c, (a & b) | (c & (a ^ b)))
+}
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    /// The truth tables of parity and majority. Left to itself, the compiler takes twice the instructions.
+    #[inline(always)]
+    fn full_adder(avx512: Avx512, a: __m512i, b: __m512i, c: __m512i) -> [__m512i; 2] {
+        [_mm512_ternarylogic_epi64::<0x96>(a, b, c), _mm512_ternarylogic_epi64::<0xE8>(a, b, c)]
     }
 );
 

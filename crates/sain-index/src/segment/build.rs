@@ -11,8 +11,8 @@ use sain_metric::ScalarDistance;
 use super::bins::{Binned, Bins, CODES};
 use super::residual::Residuals;
 use super::{
-    BLOCK_ROWS, Codebook, Header, IdRun, LaneSummary, Layout, RUN_BLOCKS, Ragged, RunBits, STAGE_LANES,
-    Segment, StageCodes, TILE_BLOCKS, bundles, order,
+    BLOCK_ROWS, Codebook, Header, IdRun, LaneSummary, Layout, Ragged, STAGE_LANES, Segment, StageCodes,
+    TILE_BLOCKS, VECTOR_WORDS, bundles, order,
 };
 
 /// Rows are turned from columns this many at a time, so that the reads stay in cache.
@@ -159,10 +159,12 @@ fn write_bitmaps<'a>(
     columns: impl Iterator<Item = &'a Binned>,
     order: &[u32],
 ) {
-    let Ok([bitmaps, runs]) = body.get_disjoint_mut([&layout.bitmaps, &layout.runs].map(Range::clone)) else {
+    let Ok([bitmaps, by_block]) =
+        body.get_disjoint_mut([&layout.bitmaps, &layout.block_bitmaps].map(Range::clone))
+    else {
         return;
     };
-    let (bitmaps, runs): (&mut [u64], &mut [RunBits]) = (cast_slice_mut(bitmaps), cast_slice_mut(runs));
+    let (bitmaps, by_block): (&mut [u64], &mut [u64]) = (cast_slice_mut(bitmaps), cast_slice_mut(by_block));
     let (blocks, mut first_bitmap) = (order.len().div_ceil(BLOCK_ROWS).next_multiple_of(TILE_BLOCKS), 1);
     for column in columns {
         for (position, &row) in order.iter().enumerate() {
@@ -171,9 +173,10 @@ fn write_bitmaps<'a>(
         }
         first_bitmap += column.bins.spans.len();
     }
-    for (runs, bitmap) in runs.iter_mut().zip(bitmaps.chunks(blocks)) {
-        for (run, words) in bitmap.chunks(RUN_BLOCKS).enumerate() {
-            runs[run / 64] |= u64::from(words.iter().any(|&word| word != 0)) << (run % 64);
+    let words = (blocks / TILE_BLOCKS).next_multiple_of(VECTOR_WORDS);
+    for (by_block, bitmap) in by_block.chunks_mut(words).zip(bitmaps.chunks(blocks)) {
+        for (block, &records) in bitmap.iter().enumerate() {
+            by_block[block / TILE_BLOCKS] |= u64::from(records != 0) << (block % TILE_BLOCKS);
         }
     }
 }

@@ -30,8 +30,8 @@ pub(crate) const BLOCK_ROWS: usize = 64;
 pub(crate) const TILE_BLOCKS: usize = 64;
 /// In fewer blocks than this, ruling out whole blocks costs more than it saves.
 pub(crate) const LEAST_BOUNDED_BLOCKS: usize = 48;
-/// Blocks whose bitmap fills one vector.
-pub(crate) const RUN_BLOCKS: usize = 8;
+/// A bitmap's words in one vector.
+pub(crate) const VECTOR_WORDS: usize = 8;
 /// Lanes that are added up between two checks.
 pub(crate) const STAGE_LANES: usize = 8;
 /// Vector loads may run this many cells past a row's end.
@@ -45,15 +45,13 @@ pub(crate) type StageCodes = [[u8; BLOCK_ROWS]; STAGE_LANES / 2];
 /// One lane of one tile: for each block, the low and the high byte of the set of codes it holds.
 pub(crate) type LaneSummary = [[u8; 64]; 2];
 
-/// A bit for each run of a segment's blocks.
-pub(crate) type RunBits = [u64; MOST_ROWS / BLOCK_ROWS / RUN_BLOCKS / 64];
-
-/// The records in one bin, and the runs that hold any of them.
+/// The records in one bin.
 #[derive(Clone, Copy)]
 pub(crate) struct Bitmap<'a> {
     /// For each tile and block, a bit per record.
     pub(crate) records: &'a [[u64; TILE_BLOCKS]],
-    pub(crate) runs: &'a RunBits,
+    /// For each tile, a bit per block that holds any of them, padded to whole vectors.
+    pub(crate) blocks: &'a [u64],
 }
 
 /// What is needed to read a segment's body.
@@ -79,7 +77,7 @@ struct Layout {
     ranges: Range<usize>,
     residuals: Range<usize>,
     bitmaps: Range<usize>,
-    runs: Range<usize>,
+    block_bitmaps: Range<usize>,
     fine: Range<usize>,
     cells: Range<usize>,
     ranks: Range<usize>,
@@ -116,7 +114,8 @@ impl Layout {
         let residuals = section(if header.codebook.residuals.is_some() { blocks * BLOCK_ROWS } else { 0 });
         let bitmaps =
             section(header.codebook.bitmap_count() * blocks.next_multiple_of(TILE_BLOCKS) * size_of::<u64>());
-        let runs = section(header.codebook.bitmap_count() * size_of::<RunBits>());
+        let words = blocks.div_ceil(TILE_BLOCKS).next_multiple_of(VECTOR_WORDS);
+        let block_bitmaps = section(header.codebook.bitmap_count() * words * size_of::<u64>());
         let fine = section(if header.codebook.has_fine_codes() { rows * scalars + OVERRUN } else { 0 });
         let cells = section((rows * scalars + OVERRUN) * size_of::<f64>());
         let ranks = section(rows * size_of::<u32>());
@@ -134,7 +133,7 @@ impl Layout {
             ranges,
             residuals,
             bitmaps,
-            runs,
+            block_bitmaps,
             fine,
             cells,
             ranks,
@@ -287,7 +286,8 @@ impl Segment {
     pub(crate) fn bitmap(&self, index: usize) -> Bitmap<'_> {
         let tiles = self.block_count().div_ceil(TILE_BLOCKS);
         let records = &self.section(&self.layout.bitmaps)[index * tiles..][..tiles];
-        Bitmap { records, runs: &self.section(&self.layout.runs)[index] }
+        let words = tiles.next_multiple_of(VECTOR_WORDS);
+        Bitmap { records, blocks: &self.section(&self.layout.block_bitmaps)[index * words..][..words] }
     }
 
     /// Every record's byte per scalar criterion, then the overrun, if the codebook has fine codes.
