@@ -30,7 +30,7 @@ use self::sweep::{Scratch, Sweep};
 use crate::collector::Collector;
 use crate::repository::Location;
 use crate::search::Goal;
-use crate::segment::{Ids, Segment, StageCodes, TILE_BLOCKS};
+use crate::segment::{Ids, Segment, StageCodes, TILE_BLOCKS, sampled};
 use crate::{Hit, Repository, Search};
 
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
@@ -39,6 +39,7 @@ const TURN_BYTES: usize = 256 << 10;
 const BATCH_CELLS: usize = 1 << 15;
 /// Few records stay in cache anyway, and then a large batch only crowds it.
 const CELLS_PER_BATCHED_QUERY: usize = 1 << 15;
+const FILTER_SAMPLE: usize = 512;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
@@ -106,6 +107,15 @@ impl<'a> Scan<'a> {
             && self.search.filter.as_ref().is_none_or(|filter| filter.0(ids.at(location.1)))
     }
 
+    /// The positions that the filter accepts, if they seem so few that listing them once beats a sweep per query.
+    fn few_accepted(&self, segment: &Segment, queries: usize) -> Option<Vec<u32>> {
+        let (filter, ids) = (self.search.filter.as_ref()?, segment.ids());
+        let accepts = |position: &usize| filter.0(ids.at(*position));
+        let most = queries.saturating_sub(1).min(FILTER_SAMPLE / 32);
+        let is_few = sampled(segment.len(), FILTER_SAMPLE).filter(accepts).nth(most).is_none();
+        is_few.then(|| (0..segment.len()).filter(accepts).map(|position| position as u32).collect())
+    }
+
     /// Each query's hits.
     pub(crate) fn answer(&self, queries: &[Query<'a>]) -> Vec<Vec<Hit>> {
         let Some(level) = self.search.engine.level else {
@@ -123,6 +133,12 @@ impl<'a> Scan<'a> {
         let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
         let scratch = &mut Scratch::new();
         for (at, segment) in self.repository.segments.iter().enumerate() {
+            if let Some(accepted) = self.few_accepted(segment, queries.len()) {
+                for pursuit in &mut pursuits {
+                    Sweep::unbounded(self, level, at, pursuit).score_listed(&accepted, scratch);
+                }
+                continue;
+            }
             let mut sweeps: Vec<Sweep> =
                 pursuits.iter_mut().map(|pursuit| Sweep::new(self, level, at, pursuit, scratch)).collect();
             let (turn, tiles) = (turn_tiles(segment), segment.block_count().div_ceil(TILE_BLOCKS));

@@ -132,20 +132,30 @@ impl<'s, 'a> Sweep<'s, 'a> {
                 .has_fine_codes()
                 .then(|| Fine::new(segment, &pursuit.shapes, scan.weights.sum())),
         });
-        let mut sweep = Self {
-            scan,
-            level,
-            segment_index,
-            segment,
-            pursuit,
-            bounds,
-            awaiting_fine: Vec::new(),
-            awaiting_exact: Vec::new(),
-        };
+        let mut sweep = Self { bounds, ..Self::unbounded(scan, level, segment_index, pursuit) };
         if let Some(k) = sweep.pursuit.collector.unbounded_count() {
             sweep.seed(k, scratch);
         }
         sweep
+    }
+
+    pub(super) fn unbounded(
+        scan: &'s Scan<'a>,
+        level: Level,
+        segment_index: usize,
+        pursuit: &'s mut Pursuit<'a>,
+    ) -> Self {
+        let (segment, awaiting_fine, awaiting_exact) =
+            (&*scan.repository.segments[segment_index], Vec::new(), Vec::new());
+        Self { scan, level, segment_index, segment, pursuit, bounds: None, awaiting_fine, awaiting_exact }
+    }
+
+    /// Offers the collector these records, in place of any visit.
+    pub(super) fn score_listed(&mut self, positions: &[u32], scratch: &mut Scratch) {
+        for positions in positions.chunks(4 * REFINED_AT_ONCE) {
+            positions.clone_into(&mut scratch.positions);
+            self.score(&mut scratch.positions, &mut scratch.totals);
+        }
     }
 
     /// Finds a first reach.

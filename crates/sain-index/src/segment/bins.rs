@@ -162,7 +162,7 @@ fn edges(sorted: &[f64], room: usize) -> Vec<f64> {
 }
 
 /// At most `most` rows, spread evenly but not in step with any period of the data.
-pub(super) fn sampled(rows: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
+pub(crate) fn sampled(rows: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
     let count = rows.min(most);
     (0..count).map(move |at| at * rows / count + (at.wrapping_mul(0x9E37_79B9) >> 8) % (rows / count))
 }

@@ -16,7 +16,7 @@ use memmap2::Mmap;
 use sain_core::{Error, RecordId, Result, Value};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use bins::{Bins, CODES, FINE_MISSING};
+pub(crate) use bins::{Bins, CODES, FINE_MISSING, sampled};
 pub(crate) use bundles::{BUNDLES, TileRanges};
 pub(crate) use codebook::{Codebook, Member};
 

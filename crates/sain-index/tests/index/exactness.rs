@@ -32,6 +32,7 @@ fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
         Search::nearest(rng.random_range(2..40)),
         Search::nearest(7).with_ties(),
         Search::nearest(5).filter(|id| id.0 % 11 == 3),
+        Search::nearest(5).filter(|id| id.0 % 401 == 3),
         Search::nearest(5).weights([("c0", 40.0)]),
         Search::nearest(5).weights([("c0", 0.1)]),
         Search::within(at_a_record),
