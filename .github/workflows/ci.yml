@@ -15,6 +15,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run
+      - run: cargo bench --locked -p sain-guard
       - uses: actions/upload-artifact@v4
         with:
           name: guard

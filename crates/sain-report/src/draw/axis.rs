@@ -83,9 +83,15 @@ impl Axis {
         ((value / 2.0 - self.low / 2.0) / (self.high / 2.0 - self.low / 2.0)).clamp(0.0, 1.0)
     }
 
-    /// The letters of the longest tick label.
+    /// The width of the widest tick label, in usual letters. It allows for the broad fonts that stand in for Arial.
     pub(crate) fn letters(&self) -> f64 {
-        self.ticks.iter().map(|(_, text)| text.chars().count()).max().unwrap_or(0) as f64
+        let width = |letter: char| match letter {
+            '\u{2e80}'.. => 1.8,
+            '<' | '>' | '=' | '+' | '%' | '@' | '#' | '&' | 'm' | 'w' | 'M' | 'W' => 1.55,
+            _ if letter.is_uppercase() => 1.25,
+            _ => 1.0,
+        };
+        self.ticks.iter().map(|(_, text)| text.chars().map(width).sum()).fold(0.0, f64::max)
     }
 }
 
