@@ -75,7 +75,6 @@ fn a_group_is_held_out_whole_and_counts_once() {
 }
 
 #[test]
-#[ignore = "a simulation of 120 tuned fits"]
 fn default_intervals_cover() {
     for (rows, is_skewed) in [(10, false), (10, true), (30, true)] {
         let found = coverage(&InputDoubling::new(), rows, is_skewed, 40);
