@@ -77,9 +77,9 @@ impl Reporter {
         match outcome {
             Outcome::Classes(labels) => {
                 let count = labels.levels().len();
-                let (mut codes, mut totals, mut seen) = (vec![usize::MAX; count], vec![0.0; count], 0);
-                for (&class, weight) in labels.codes().iter().zip(weights) {
-                    totals[class as usize] += weight;
+                let (mut codes, totals, mut seen) =
+                    (vec![usize::MAX; count], labels.totals(Some(weights)), 0);
+                for &class in labels.codes() {
                     if codes[class as usize] == usize::MAX {
                         (codes[class as usize], seen) = (seen, seen + 1);
                     }

@@ -146,7 +146,6 @@ impl Model for SainModel {
     fn notes(&self) -> Vec<String> {
         let used = self.weights().count();
         let mut notes = self.neighbourhood.notes().to_vec();
-
         notes.push(format!(
             "the neighbours are the {} nearest records on {used} of {} criteria",
             self.k(),

@@ -202,16 +202,16 @@ fn narrowed(
 ) -> Result<(Repository, Option<Repository>, Vec<Vec<Lanes>>)> {
     let is_used = |&at: &usize| candidates.iter().any(|weights| weights[at].highest() > 0.0);
     let used = Vec::from_iter((0..table.columns().len()).filter(is_used));
+    let whole = Repository::with_metric(metric, table)?;
     if used.len() < table.columns().len() {
         let kept = table.with_columns(used.iter().map(|&at| table.columns()[at].clone()))?;
         // This fails only if the settings name a criterion that was left out, and then all are kept.
-        if let Ok(narrow) = metric.settings().fit(&kept) {
+        if let Ok(narrow) = whole.metric().settings().fit(&kept) {
             let candidates = candidates.iter().map(|all| used.iter().map(|&at| all[at]).collect());
-            let whole = Repository::with_metric(metric, table)?;
             return Ok((Repository::with_metric(narrow, &kept)?, Some(whole), candidates.collect()));
         }
     }
-    Ok((Repository::with_metric(metric, table)?, None, candidates))
+    Ok((whole, None, candidates))
 }
 
 /// For each query, which is of `fold`, the nearest records of the other folds.
