@@ -4,7 +4,7 @@ use sain_core::{
     ClassEstimate, Cohort, DEFAULT_SEED, Learner, Model, Prediction, Result, Schema, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{Linear, LogisticFit};
+use sain_stats::{FittedLogistic, Linear};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{check_count, encode, labels_of, predict_rows};
@@ -96,7 +96,7 @@ impl Learner for Logistic {
 pub struct LogisticModel {
     dense: FittedDense,
     classes: Arc<[String]>,
-    fit: LogisticFit,
+    fit: FittedLogistic,
     note: Option<String>,
 }
 

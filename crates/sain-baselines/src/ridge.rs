@@ -4,8 +4,8 @@ use sain_core::{
     Schema, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_eval::{Folds, Split};
-use sain_stats::{Linear, RidgeFit, check_level, mean, rising_order};
+use sain_stats::{FittedRidge, Linear, check_level, mean, rising_order};
+use sain_stats::{Folds, Split};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{encode, predict_rows, weights_of};
@@ -123,7 +123,7 @@ impl Learner for Ridge {
             Some(split) => best_on_folds(&split, matrix.view(), targets, &weights, penalties)?,
             None => solver
                 .best(targets, penalties)
-                .map(|RidgeFit { penalty, residuals, .. }| (penalty, residuals))?,
+                .map(|FittedRidge { penalty, residuals, .. }| (penalty, residuals))?,
         };
         Ok(RidgeModel {
             dense,
@@ -172,7 +172,7 @@ impl Model for RidgeModel {
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
         predict_rows(&self.dense, queries, |row| {
             let value = self.line.score(row);
-            let interval = self.margin.map(|margin| Interval { low: value - margin, high: value + margin });
+            let interval = self.margin.map(|margin| Interval::around(value, margin, Interval::DEFAULT_LEVEL));
             let mut prediction = Prediction::from(NumberEstimate { value, interval });
             prediction.flags.extend(interval.is_none().then_some(Flag::TooFewRecords));
             prediction

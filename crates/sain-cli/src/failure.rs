@@ -30,7 +30,9 @@ impl Failure {
             Self::Library(error @ (Error::Parameter { .. } | Error::Unsupported { .. })) => {
                 (2, error.to_string())
             }
-            Self::Library(error) => (1, error.to_string()),
+            Self::Library(error) => {
+                (1, error.worded(|it| format!("--{} {}", it.name, it.value).trim_end().to_owned()))
+            }
         };
         tell("error", &message);
         ExitCode::from(code)

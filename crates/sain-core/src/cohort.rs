@@ -1,4 +1,6 @@
-use crate::{Error, Outcome, Result, Role, Table, Target};
+use std::collections::HashMap;
+
+use crate::{Error, Labels, Observed, Outcome, Result, Role, Table, Target};
 
 /// Records with known outcomes: what a [`Learner`](crate::Learner) is fitted on.
 ///
@@ -16,6 +18,7 @@ pub struct Cohort {
     table: Table,
     outcome: Outcome,
     target: Target,
+    causes: Option<Labels>,
     groups: Option<Vec<usize>>,
     weights: Option<Vec<f64>>,
 }
@@ -29,12 +32,9 @@ impl Cohort {
             Outcome::Numbers(_) => Target::numbers("outcome"),
             Outcome::Survival { .. } => Target::survival("time", "event"),
         };
-        let groups = table.column_with_role(Role::Group).map(|column| {
-            let labels = column.to_labels();
-            // A row with no group shares one with nobody.
-            (0..table.len()).map(|row| labels.code(row).unwrap_or(labels.levels().len() + row)).collect()
-        });
-        Ok(Self { table: table.criteria(), outcome: outcome.checked()?, target, groups, weights: None })
+        let table = table.identified()?;
+        let (outcome, groups) = (outcome.checked()?, table.groups());
+        Ok(Self { table: table.criteria(), outcome, target, causes: None, groups, weights: None })
     }
 
     pub(crate) fn from_table(table: &Table, asked: &Target) -> Result<Self> {
@@ -78,6 +78,50 @@ impl Cohort {
             Some(weight) => Err(Error::parameter("a row's weight", weight, "finite and above 0")),
             None => Ok(Self { weights: Some(weights), ..self }),
         }
+    }
+
+    /// Names the cause of each event, so that the causes compete. A censored row has none.
+    pub fn with_causes(self, causes: Labels) -> Result<Self> {
+        one_per_row("causes", causes.len(), self.len())?;
+        let Outcome::Survival { events, .. } = &self.outcome else {
+            return Err(Error::unsupported("a cause", self.outcome.task()));
+        };
+        if let Some(row) = (0..self.len()).find(|&row| events[row] != causes.code(row).is_some()) {
+            let remedy = "give each event a cause, and each censored row none";
+            return Err(Error::data("the cause and the event disagree", remedy).in_row(row));
+        }
+        Ok(Self { causes: Some(causes.select(&Vec::from_iter(0..self.len())).sorted()), ..self })
+    }
+
+    /// The cause of each event, where causes compete. It is missing in a censored row.
+    /// The [outcome](Self::outcome) then has the first event of any cause.
+    pub fn causes(&self) -> Option<&Labels> {
+        self.causes.as_ref()
+    }
+
+    /// What happened to one record, with its cause.
+    pub fn observed(&self, row: usize) -> Option<Observed> {
+        let mut observed = self.outcome.get(row)?;
+        if let (Observed::Survival { cause, .. }, Some(causes)) = (&mut observed, &self.causes) {
+            *cause = causes.get(row).map(str::to_owned);
+        }
+        Some(observed)
+    }
+
+    /// Each row's patient, numbered from 0 in the order of first appearance. Without groups, each row is one.
+    pub fn patients(&self) -> Vec<usize> {
+        let Some(groups) = self.groups() else { return (0..self.len()).collect() };
+        let mut numbers = HashMap::new();
+        let number = |group| {
+            let next = numbers.len();
+            *numbers.entry(group).or_insert(next)
+        };
+        groups.iter().map(number).collect()
+    }
+
+    /// The number of patients, which is the number of rows unless they are grouped.
+    pub fn patient_count(&self) -> usize {
+        self.patients().into_iter().max().map_or(0, |last| last + 1)
     }
 
     /// The criteria, with the records' ids and the notes from reading them.
@@ -127,7 +171,7 @@ impl Cohort {
         }
         if self.len() < least {
             let problem = format!("{} records have an outcome, and the method needs {least}", self.len());
-            return Err(Error::data(problem, "add records, or check the outcome column"));
+            return Err(Error::too_few(problem, "add records, or check the outcome column"));
         }
         Ok(())
     }
@@ -141,6 +185,7 @@ impl Cohort {
             table: self.table.select(rows),
             outcome: self.outcome.select(rows),
             target: self.target.clone(),
+            causes: self.causes().map(|causes| causes.select(rows)),
             groups: self.groups().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
             weights: self.weights().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
         }

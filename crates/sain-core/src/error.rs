@@ -30,24 +30,90 @@ impl fmt::Display for Place {
     }
 }
 
+/// The kind of an [`Error`], for a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The data cannot be used as it is, for a reason that has no kind of its own.
+    Data,
+    /// There are too few records, patients, classes or events for the method.
+    TooFewRecords,
+    /// No column has the name.
+    UnknownColumn,
+    /// No record has the id or key.
+    UnknownRecord,
+    /// The record, key or file is there already.
+    AlreadyExists,
+    /// The input can be read in several ways, and a setting must say which.
+    Ambiguous,
+    /// A setting is outside what it accepts, or does not apply.
+    Parameter,
+    /// The method does not predict this kind of outcome.
+    Unsupported,
+    /// The input is past a stated limit.
+    Limit,
+    /// The operating system refused to read or write a file.
+    Io,
+    /// A stored repository or model is not as it was written.
+    Damaged,
+    /// A stored repository or model comes from a later release.
+    NewerFormat,
+    /// The [`Progress`](crate::Progress) callback stopped the work.
+    Cancelled,
+    /// A user's own learner, distance or encoder failed.
+    External,
+}
+
+/// A setting that gets past an error. Each front end words it in its own terms, as a flag or a keyword.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting {
+    /// Its name, in lower case with hyphens, such as `skip-rows`.
+    pub name: &'static str,
+    /// A value to give it, or nothing where none can be suggested.
+    pub value: String,
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name.replace('-', "_");
+        if self.value.is_empty() { write!(f, "`{name}`") } else { write!(f, "`{name}`: {}", self.value) }
+    }
+}
+
+fn in_brackets(settings: &[Setting], word: impl Fn(&Setting) -> String) -> String {
+    let worded: Vec<String> = settings.iter().map(word).collect();
+    if worded.is_empty() { String::new() } else { format!(" ({})", worded.join(" or ")) }
+}
+
 /// What went wrong, where, and what to do about it.
 ///
 /// ```
-/// let error = sain_core::Error::data("\"12O\" is not a number", "mend the cell").in_column("chol").in_row(3);
+/// use sain_core::{Error, ErrorKind};
+/// let error = Error::data("\"12O\" is not a number", "mend the cell").in_column("chol").in_row(3);
 /// assert_eq!(error.to_string(), "row 3, column \"chol\": \"12O\" is not a number; mend the cell");
+///
+/// let error = Error::ambiguous("1,015 has two readings", "name the decimal mark").setting("decimal", "comma");
+/// assert_eq!(error.kind(), ErrorKind::Ambiguous);
+/// let message = error.worded(|setting| format!("--{} {}", setting.name, setting.value));
+/// assert_eq!(message, "1,015 has two readings; name the decimal mark (--decimal comma)");
 /// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The data cannot be used as it is.
-    #[error("{place}{problem}; {remedy}")]
+    #[error("{place}{problem}; {remedy}{}", in_brackets(settings, Setting::to_string))]
+    #[non_exhaustive]
     Data {
+        /// The kind of fault.
+        kind: ErrorKind,
         /// Where the fault lies.
         place: Box<Place>,
         /// What is wrong.
         problem: String,
         /// What the user can do.
         remedy: String,
+        /// The settings that do it. Any one of them serves.
+        settings: Vec<Setting>,
     },
     /// A setting is outside what it accepts.
     #[error("{name} is {given}, but must be {expected}")]
@@ -103,6 +169,9 @@ pub enum Error {
         /// The newest version this release reads.
         supported: u32,
     },
+    /// The [`Progress`](crate::Progress) callback stopped the work.
+    #[error("the work was cancelled")]
+    Cancelled,
     /// A failure inside a user's own learner, distance or encoder.
     #[error(transparent)]
     External(Box<dyn std::error::Error + Send + Sync>),
@@ -111,7 +180,56 @@ pub enum Error {
 impl Error {
     /// A fault in the data. Add its place with [`Self::in_row`] and its siblings.
     pub fn data(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::Data { place: Box::default(), problem: problem.into(), remedy: remedy.into() }
+        Self::new(ErrorKind::Data, problem, remedy)
+    }
+
+    /// A fault of the given kind, with its remedy.
+    pub fn new(kind: ErrorKind, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        let (problem, remedy) = (problem.into(), remedy.into());
+        Self::Data { kind, place: Box::default(), problem, remedy, settings: Vec::new() }
+    }
+
+    /// Too few records, patients, classes or events. A step that fits on part of a cohort may pass over it.
+    pub fn too_few(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::new(ErrorKind::TooFewRecords, problem, remedy)
+    }
+
+    /// Input that can be read in several ways. Name the [setting](Self::setting) that says which.
+    pub fn ambiguous(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Ambiguous, problem, remedy)
+    }
+
+    /// Names a setting that carries out the remedy, with a value for it or `""`.
+    pub fn setting(mut self, name: &'static str, value: impl fmt::Display) -> Self {
+        if let Self::Data { settings, .. } = &mut self {
+            settings.push(Setting { name, value: value.to_string() });
+        }
+        self
+    }
+
+    /// The kind of failure.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Data { kind, .. } => *kind,
+            Self::Parameter { .. } => ErrorKind::Parameter,
+            Self::Unsupported { .. } => ErrorKind::Unsupported,
+            Self::Limit { .. } => ErrorKind::Limit,
+            Self::Io { .. } => ErrorKind::Io,
+            Self::Damaged { .. } => ErrorKind::Damaged,
+            Self::NewerFormat { .. } => ErrorKind::NewerFormat,
+            Self::Cancelled => ErrorKind::Cancelled,
+            Self::External(_) => ErrorKind::External,
+        }
+    }
+
+    /// The message, with each setting as `word` gives it.
+    pub fn worded(&self, word: impl Fn(&Setting) -> String) -> String {
+        match self {
+            Self::Data { place, problem, remedy, settings, .. } => {
+                format!("{place}{problem}; {remedy}{}", in_brackets(settings, word))
+            }
+            other => other.to_string(),
+        }
     }
 
     /// A setting outside what it accepts.

@@ -3,18 +3,39 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::label_key;
+use crate::{SurvivalEstimate, label_key};
 
-/// A range that holds an estimate's true value, at the 95% level unless the method was told otherwise.
+/// A range that holds a true value with the chance `level`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Interval {
     /// The lower end.
     pub low: f64,
     /// The upper end.
     pub high: f64,
+    /// How often such a range holds the truth, such as 0.95.
+    pub level: f64,
 }
 
 impl Interval {
+    /// The level of intervals, unless the user gives another.
+    pub const DEFAULT_LEVEL: f64 = 0.95;
+
+    /// The range from `low` to `high`.
+    pub fn new(low: f64, high: f64, level: f64) -> Self {
+        Self { low, high, level }
+    }
+
+    /// The range that reaches `margin` to either side of `centre`.
+    pub fn around(centre: f64, margin: f64, level: f64) -> Self {
+        Self::new(centre - margin, centre + margin, level)
+    }
+
+    /// The range of a rising or falling `function` of the value.
+    pub fn map(self, function: impl Fn(f64) -> f64) -> Self {
+        let (a, b) = (function(self.low), function(self.high));
+        Self::new(a.min(b), a.max(b), self.level)
+    }
+
     /// Whether `value` lies inside, ends included.
     pub fn contains(&self, value: f64) -> bool {
         (self.low..=self.high).contains(&value)
@@ -81,12 +102,21 @@ pub struct ClassEstimate {
     pub counts: Option<Vec<f64>>,
     /// The classes of a conformal set, if one was asked for.
     pub set: Option<Vec<String>>,
+    /// How often such a set holds the true class.
+    pub set_level: Option<f64>,
 }
 
 impl ClassEstimate {
     /// Probabilities alone, one per class.
     pub fn new(classes: impl Into<Arc<[String]>>, probabilities: Vec<f64>) -> Self {
-        Self { classes: classes.into(), probabilities, intervals: None, counts: None, set: None }
+        Self {
+            classes: classes.into(),
+            probabilities,
+            intervals: None,
+            counts: None,
+            set: None,
+            set_level: None,
+        }
     }
 
     /// The position of the likeliest class; the first of them in a tie.
@@ -122,84 +152,4 @@ pub struct NumberEstimate {
     pub value: f64,
     /// Where a new patient's own value should fall.
     pub interval: Option<Interval>,
-}
-
-/// One drop of a survival curve.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SurvivalStep {
-    /// When the curve drops.
-    pub time: f64,
-    /// `P(T > time)`.
-    pub probability: f64,
-    /// The band around that probability.
-    pub band: Option<Interval>,
-    /// The records still followed just before `time`.
-    pub at_risk: f64,
-}
-
-/// A survival curve, which starts at 1 and drops at each step.
-///
-/// ```
-/// use sain_core::{SurvivalEstimate, SurvivalStep};
-/// let step = |time, probability| SurvivalStep { time, probability, band: None, at_risk: 2.0 };
-/// let curve = SurvivalEstimate::new(vec![step(10.0, 0.5), step(30.0, 0.0)], 30.0);
-/// assert_eq!((curve.at_least(10.0), curve.beyond(10.0), curve.expected_time()), (1.0, 0.5, 20.0));
-/// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SurvivalEstimate {
-    /// The drops, by rising time.
-    pub steps: Vec<SurvivalStep>,
-    /// The time that the mean is restricted to, the same for all of a model's queries.
-    pub horizon: f64,
-    /// An interval for the restricted mean.
-    pub interval: Option<Interval>,
-    /// The time after which the curve follows the whole repository's hazard, not the neighbours'.
-    pub borrowed_after: Option<f64>,
-}
-
-impl SurvivalEstimate {
-    /// A curve of these steps, with its mean restricted to `horizon`.
-    pub fn new(steps: Vec<SurvivalStep>, horizon: f64) -> Self {
-        Self { steps, horizon, interval: None, borrowed_after: None }
-    }
-
-    /// The last step before `time`, which holds `P(T ≥ time)` and its band.
-    pub fn step_before(&self, time: f64) -> Option<&SurvivalStep> {
-        self.steps[..self.steps.partition_point(|step| step.time < time)].last()
-    }
-
-    /// `P(T ≥ time)`.
-    pub fn at_least(&self, time: f64) -> f64 {
-        self.step_before(time).map_or(1.0, |step| step.probability)
-    }
-
-    /// `P(T > time)`.
-    pub fn beyond(&self, time: f64) -> f64 {
-        self.at_least(time.next_up())
-    }
-
-    /// `P(T = time)`.
-    pub fn mass_at(&self, time: f64) -> f64 {
-        self.at_least(time) - self.beyond(time)
-    }
-
-    /// `P(T ≤ time)`: the risk of the event within `time`.
-    pub fn risk_within(&self, time: f64) -> f64 {
-        1.0 - self.beyond(time)
-    }
-
-    /// The first time at which the curve is at or below one half, if it gets there.
-    pub fn median(&self) -> Option<f64> {
-        self.steps.iter().find(|step| step.probability <= 0.5 + 1e-12).map(|step| step.time)
-    }
-
-    /// The life expectancy: the area under the curve up to the horizon.
-    pub fn expected_time(&self) -> f64 {
-        let (mut area, mut since, mut level) = (0.0, 0.0, 1.0);
-        for step in self.steps.iter().take_while(|step| step.time < self.horizon) {
-            area += level * (step.time - since);
-            (since, level) = (step.time, step.probability);
-        }
-        area + level * (self.horizon - since)
-    }
 }

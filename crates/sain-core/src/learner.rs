@@ -1,7 +1,6 @@
-use std::fmt;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
-use crate::{Cohort, Error, Prediction, Record, Result, Schema, Table, Task};
+use crate::{Cohort, Error, Overview, Prediction, Record, Request, Result, Schema, Table, Task};
 
 /// The seed of everything random, unless the user gives another.
 pub const DEFAULT_SEED: u64 = 0x5A1;
@@ -15,12 +14,17 @@ pub trait Learner: Send + Sync {
     /// Learns everything the model needs from `cohort` alone.
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model>;
 
-    /// Whether the method predicts this kind of outcome.
+    /// Whether the method predicts this kind of outcome. List those that it does.
     fn supports(&self, _task: Task) -> bool {
         true
     }
 
-    /// Each record's prediction from all the others, where that takes less than a fit per record.
+    /// Whether the method tells [competing causes](Cohort::causes) of an event apart.
+    fn supports_causes(&self) -> bool {
+        false
+    }
+
+    /// Each record's prediction from all the other patients, where that takes less than a fit per patient.
     fn leave_one_out(&self, _cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
         None
     }
@@ -35,6 +39,12 @@ pub trait Model: Send + Sync {
     /// A row's answer does not depend on the other rows, and a blank row gets an abstention.
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>>;
 
+    /// As [`Self::predict`], with more asked. A model that has no neighbours refuses conditions on them.
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        request.refuse_conditions()?;
+        self.predict(queries)
+    }
+
     /// The prediction for one patient.
     fn predict_one(&self, query: &Record) -> Result<Prediction> {
         let mut predictions = self.predict(&Table::from_records(std::slice::from_ref(query))?)?;
@@ -44,6 +54,32 @@ pub trait Model: Send + Sync {
     /// What the user should know about the fit, such as a constant column or the settings chosen.
     fn notes(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// What tuning and selection chose, from the outermost step inwards.
+    fn choices(&self) -> Vec<Choice> {
+        Vec::new()
+    }
+
+    /// What the model learned, if it can say. For survival, `time` is when the effects are wanted.
+    fn overview(&self, _time: Option<f64>) -> Result<Option<Overview>> {
+        Ok(None)
+    }
+}
+
+/// Something that a fit chose by looking at its training records, such as `k` or a subset of the criteria.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    /// What was to be chosen.
+    pub name: String,
+    /// What was chosen.
+    pub value: String,
+}
+
+impl Choice {
+    /// The choice of `value` for `name`.
+    pub fn new(name: impl Into<String>, value: impl ToString) -> Self {
+        Self { name: name.into(), value: value.to_string() }
     }
 }
 
@@ -58,36 +94,11 @@ impl<L: Learner + ?Sized> Learner for &L {
         (**self).supports(task)
     }
 
+    fn supports_causes(&self) -> bool {
+        (**self).supports_causes()
+    }
+
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
         (**self).leave_one_out(cohort)
-    }
-}
-
-/// A callback that long work tells how many of its steps are done. The default does nothing.
-///
-/// ```
-/// let progress = sain_core::Progress::new(|done, total| eprintln!("{done} of {total}"));
-/// progress.report(1, 10);
-/// ```
-#[derive(Clone, Default)]
-pub struct Progress(Option<Arc<dyn Fn(usize, usize) + Send + Sync>>);
-
-impl Progress {
-    /// Calls `callback` with the steps done and the steps in all, from any thread.
-    pub fn new(callback: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(callback)))
-    }
-
-    /// Says that `done` of `total` steps are done.
-    pub fn report(&self, done: usize, total: usize) {
-        if let Some(callback) = &self.0 {
-            callback(done, total);
-        }
-    }
-}
-
-impl fmt::Debug for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Progress")
     }
 }

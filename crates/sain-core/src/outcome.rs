@@ -1,12 +1,8 @@
-use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Error, Field, Kind, Labels, Result, Table, truth_of};
-
-/// A target of more whole numbers than this is a number to predict, not a set of classes.
-const MOST_INFERRED_CLASSES: usize = 10;
+use crate::{Error, Labels, Result, truth_of};
 
 /// The kind of outcome to predict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,119 +24,6 @@ impl fmt::Display for Task {
             Self::Survival => "survival",
         })
     }
-}
-
-/// Which columns of a table hold the outcome.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Target {
-    /// Classes or numbers, as the column's values suggest.
-    Inferred(String),
-    /// Classes.
-    Classes(String),
-    /// Numbers.
-    Numbers(String),
-    /// Times to an event.
-    Survival {
-        /// The column of follow-up times.
-        time: String,
-        /// The column that is 1 for an event and 0 for censoring. Without it, all are events.
-        event: Option<String>,
-    },
-}
-
-impl Target {
-    /// Classes or numbers, as the column's values suggest.
-    pub fn inferred(column: impl Into<String>) -> Self {
-        Self::Inferred(column.into())
-    }
-
-    /// Classes.
-    pub fn classes(column: impl Into<String>) -> Self {
-        Self::Classes(column.into())
-    }
-
-    /// Numbers.
-    pub fn numbers(column: impl Into<String>) -> Self {
-        Self::Numbers(column.into())
-    }
-
-    /// Follow-up times, with a column that is 1 for an event and 0 for censoring.
-    pub fn survival(time: impl Into<String>, event: impl Into<String>) -> Self {
-        Self::Survival { time: time.into(), event: Some(event.into()) }
-    }
-
-    /// The names of the outcome's columns.
-    pub fn columns(&self) -> Vec<&str> {
-        match self {
-            Self::Inferred(name) | Self::Classes(name) | Self::Numbers(name) => vec![name],
-            Self::Survival { time, event } => {
-                [Some(time), event.as_ref()].into_iter().flatten().map(|s| &**s).collect()
-            }
-        }
-    }
-
-    /// The same target with [`Self::Inferred`] settled by the values in `table`.
-    pub fn resolved(&self, table: &Table) -> Result<Self> {
-        let Self::Inferred(name) = self else { return Ok(self.clone()) };
-        let Ok(numbers) = numbers_of(table.column(name)?) else { return Ok(Self::classes(name)) };
-        let present = numbers.iter().filter(|number| !number.is_nan());
-        let distinct: HashSet<u64> = present.clone().map(|number| (number + 0.0).to_bits()).collect();
-        let is_coded =
-            distinct.len() <= MOST_INFERRED_CLASSES && present.clone().all(|number| number.fract() == 0.0);
-        let has_words = table
-            .column(name)?
-            .labels()
-            .is_some_and(|labels| labels.levels().iter().any(|level| level.parse::<f64>().is_err()));
-        Ok(if distinct.len() <= 2 || is_coded || has_words {
-            Self::classes(name)
-        } else {
-            Self::numbers(name)
-        })
-    }
-
-    /// The outcome of the rows that have one, and those rows.
-    pub(crate) fn read(&self, table: &Table) -> Result<(Outcome, Vec<usize>)> {
-        let columns: Vec<&Column> =
-            self.columns().into_iter().map(|name| table.column(name)).collect::<Result<_>>()?;
-        let rows: Vec<usize> =
-            (0..table.len()).filter(|&row| !columns.iter().any(|c| c.is_missing(row))).collect();
-        let pick = |numbers: Vec<f64>| rows.iter().map(|&row| numbers[row]).collect::<Vec<_>>();
-        let outcome = match self {
-            Self::Inferred(_) => return self.resolved(table)?.read(table),
-            Self::Classes(_) => Outcome::Classes(columns[0].to_labels().select(&rows).sorted()),
-            Self::Numbers(_) => Outcome::Numbers(pick(numbers_of(columns[0])?)),
-            Self::Survival { .. } => {
-                let times = numbers_of(columns[0])?;
-                if let Some(row) = times.iter().position(|&time| time < 0.0) {
-                    let error = Error::data(format!("the time {} is negative", times[row]), "mend the cell");
-                    return Err(error.in_column(columns[0].name()).in_row(row));
-                }
-                let events =
-                    columns.get(1).map_or(Ok(vec![true; rows.len()]), |column| events_of(column, &rows))?;
-                Outcome::Survival { times: pick(times), events }
-            }
-        };
-        Ok((outcome, rows))
-    }
-}
-
-fn numbers_of(column: &Column) -> Result<Vec<f64>> {
-    let column = column.with_field(Field::new(column.name(), Kind::Numeric))?;
-    column.check()?;
-    Ok(column.numbers().unwrap_or_default().into_owned())
-}
-
-fn events_of(column: &Column, rows: &[usize]) -> Result<Vec<bool>> {
-    let labels = column.to_labels();
-    let event = |&row: &usize| {
-        let label = labels.get(row).unwrap_or_default();
-        let fault = || {
-            Error::data(format!("{label:?} is not an event flag"), "write 1 for an event and 0 for censoring")
-        };
-        truth_of(label).ok_or_else(|| fault().in_column(column.name()).in_row(row))
-    };
-    rows.iter().map(event).collect()
 }
 
 /// What happened to each record of a [`Cohort`](crate::Cohort). None is missing.
@@ -188,7 +71,7 @@ impl Outcome {
             Self::Classes(labels) => Observed::Class(labels.get(row)?.to_owned()),
             Self::Numbers(numbers) => Observed::Number(*numbers.get(row)?),
             Self::Survival { times, events } => {
-                Observed::Survival { time: *times.get(row)?, event: *events.get(row)? }
+                Observed::Survival { time: *times.get(row)?, event: *events.get(row)?, cause: None }
             }
         })
     }
@@ -254,6 +137,9 @@ pub enum Observed {
         time: f64,
         /// Whether it ended in the event.
         event: bool,
+        /// The event's cause, where causes compete.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
     },
 }
 
@@ -262,8 +148,9 @@ impl fmt::Display for Observed {
         match self {
             Self::Class(label) => label.fmt(f),
             Self::Number(number) => number.fmt(f),
-            Self::Survival { time, event: true } => write!(f, "event at {time}"),
-            Self::Survival { time, event: false } => write!(f, "censored at {time}"),
+            Self::Survival { time, cause: Some(cause), .. } => write!(f, "cause {cause} at {time}"),
+            Self::Survival { time, event: true, .. } => write!(f, "event at {time}"),
+            Self::Survival { time, event: false, .. } => write!(f, "censored at {time}"),
         }
     }
 }

@@ -50,6 +50,8 @@ pub enum ScoreScale {
     Probability,
     /// The predicted number itself.
     Value,
+    /// The log of the predicted number.
+    LogValue,
     /// The log of the hazard, relative to the repository's baseline.
     LogHazard,
 }
@@ -60,8 +62,10 @@ pub enum ScoreScale {
 pub struct Explanation {
     /// The scale of every number here.
     pub scale: ScoreScale,
-    /// The class whose score is explained.
+    /// The class, or the competing cause, whose score is explained.
     pub class: Option<String>,
+    /// The time that a survival score is for, where the score changes with time.
+    pub time: Option<f64>,
     /// The total.
     pub score: f64,
     /// The score before anything is known of the query.

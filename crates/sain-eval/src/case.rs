@@ -224,7 +224,7 @@ impl<'a> Frame<'a> {
     }
 
     fn read_curve(&self, curve: SurvivalEstimate) -> Forecast {
-        let curve = SurvivalEstimate { horizon: self.last_time, ..curve };
+        let curve = SurvivalEstimate::new(curve.steps, self.last_time);
         let beyond = self.times.iter().map(|&time| curve.beyond(time)).collect();
         Forecast::Survival { expected_time: curve.expected_time(), beyond }
     }

@@ -191,7 +191,7 @@ impl Evaluator {
         let (mut methods, mut first_error) = (Vec::<Standing>::new(), None);
         let peak = || contenders.memory_probe.as_ref().map(|probe| probe());
         for (at, (name, learner)) in suited.iter().enumerate() {
-            let on_fold = |done| self.progress.report(at * folds + done, suited.len() * folds);
+            let on_fold = |done| _ = self.progress.report(at * folds + done, suited.len() * folds);
             on_fold(0);
             peak();
             match learner.run(&plan.frame, &split, &on_fold) {

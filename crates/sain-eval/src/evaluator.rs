@@ -1,10 +1,10 @@
 use sain_core::{Cohort, DEFAULT_SEED, Error, Learner, Model, Progress, Result, Table, Task};
 
 use crate::case::Frame;
-use crate::folds::Units;
 use crate::scoring::{Bootstrap, Sample, Scored, can_rank};
 use crate::subgroups::Division;
 use crate::{Case, Curves, Evaluation, Folds, Measure, Settings, Split, Subgroup, run};
+use sain_stats::Units;
 
 /// The default number of resamples falls from the most to the fewest, to keep within the budget of cases read.
 const DEFAULT_RESAMPLES: std::ops::RangeInclusive<usize> = 200..=1000;

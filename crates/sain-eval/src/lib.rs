@@ -44,9 +44,7 @@ mod compare;
 pub mod conformance;
 mod evaluation;
 mod evaluator;
-mod folds;
 mod measure;
-mod random;
 mod run;
 mod scoring;
 mod steps;
@@ -56,8 +54,8 @@ pub use case::{Case, Forecast};
 pub use compare::{Comparison, Contenders, Cost, Skipped, Standing, compare};
 pub use evaluation::{Evaluation, Settings};
 pub use evaluator::{Evaluator, evaluate};
-pub use folds::{Fold, Folds, Scheme, Split};
 pub use measure::{Measure, Score, Scores};
+pub use sain_stats::{Fold, Folds, Scheme, Split};
 pub use scoring::curves::{CalibrationBin, Curves, DecisionPoint, RocPoint};
 pub use steps::{
     ClassWeights, Conformal, ConformalModel, GeneticSelection, PearsonScreen, SelectionModel, Smote, Tuned,

@@ -123,7 +123,7 @@ pub struct Score {
 impl Score {
     /// The interval.
     pub fn interval(&self) -> Interval {
-        Interval { low: self.low, high: self.high }
+        Interval::new(self.low, self.high, Interval::DEFAULT_LEVEL)
     }
 }
 

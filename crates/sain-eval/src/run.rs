@@ -75,13 +75,13 @@ pub(crate) fn cross_predict(
     progress: &Progress,
 ) -> Result<Vec<Case>> {
     let (cohort, total, done) = (frame.cohort, split.folds().len(), AtomicUsize::new(0));
-    progress.report(0, total);
+    _ = progress.report(0, total);
     let shortcut = shortcut(frame, learner, split)?;
     let run = |number: usize| {
         let refit =
             |train: &[usize], test: &[usize]| predict(frame, &learner.fit(&cohort.select(train))?, test);
         let cases = fold_cases(split, number, &shortcut, refit);
-        progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
+        _ = progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
         cases
     };
     let is_large = cohort.len() * cohort.table().columns().len() > MANY_CELLS && shortcut.is_empty();

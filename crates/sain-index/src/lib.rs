@@ -14,6 +14,7 @@
 mod change;
 mod collector;
 mod engine;
+mod familiarity;
 mod querying;
 mod repository;
 mod scan;
@@ -22,6 +23,7 @@ mod segment;
 mod store;
 
 pub use engine::Engine;
+pub use familiarity::Familiarity;
 pub use repository::Repository;
 pub use search::{Hit, Matches, Search};
 pub use store::{Format, Writer, write_private};

@@ -10,7 +10,7 @@ use sain_core::Kind;
 use sain_encode::{Criterion, FittedMetric, Point};
 use serde::{Deserialize, Serialize};
 
-use crate::familiarity::evenly;
+use sain_core::evenly;
 
 /// Criteria that are compared pair by pair are scored on a sample of about this many records.
 const MOST_PAIRED: usize = 160;

@@ -2,7 +2,6 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Get an accurate, explained answer with no tuning | [`Sain`] |
 //! | See what happened to the nearest records | [`Delta`] |
 //! | Let each neighbourhood weight its own criteria | [`Wwknn`] |
 //! | Give each kind of data one say | [`LabelTransfer`] |
@@ -28,9 +27,7 @@
 mod casebook;
 mod cluster;
 mod contrast;
-mod default_model;
 mod delta;
-mod familiarity;
 mod local;
 mod markers;
 mod neighbourhood;
@@ -45,9 +42,7 @@ pub use cluster::{
     Cluster, Clustering, Density, DensityModel, Difference, Distinction, KMedoids, KMedoidsModel,
 };
 pub use contrast::Score;
-pub use default_model::{Sain, SainModel};
 pub use delta::{Delta, DeltaModel};
-use familiarity::Familiarity;
 pub use local::{Local, LocalMethod, LocalModel, Neighbourhood, Refit};
 pub use markers::{Exemplar, MarkerAnalysis, Markers, WeightCheck, WeightGap};
 pub use pca::{
@@ -55,5 +50,6 @@ pub use pca::{
     WithPcaModel,
 };
 pub use ranking::{Ranked, Ranking};
+use sain_index::Familiarity;
 pub use transfer::{LabelTransfer, LabelTransferModel};
 pub use wwknn::{Scope, Wwknn, WwknnModel};

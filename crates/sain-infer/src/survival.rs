@@ -73,6 +73,7 @@ impl Baseline {
         curve.interval = Some(Interval {
             low: (mean - reach.hypot(doubt.low)).max(0.0),
             high: (mean + reach.hypot(doubt.high)).min(self.horizon.max(mean)),
+            level,
         });
         Ok(curve)
     }
@@ -80,7 +81,7 @@ impl Baseline {
     /// Extends a curve that ends on a censored time. Gives how far the mean would fall and rise
     /// were the borrowed hazard as wrong as the bands allow.
     fn borrow_tail(&self, curve: &mut SurvivalEstimate, left_out: Option<FollowUp>) -> Interval {
-        let mut doubt = Interval { low: 0.0, high: 0.0 };
+        let mut doubt = Interval { low: 0.0, high: 0.0, level: f64::NAN };
         let Some(&last) = curve.steps.last().filter(|last| last.probability > 0.0) else { return doubt };
         let drops = &self.drops[self.drops.partition_point(|drop| drop.time <= last.time)..];
         curve.borrowed_after = (last.time < self.horizon || !drops.is_empty()).then_some(last.time);
@@ -102,7 +103,8 @@ impl Baseline {
             doubt.low += last.probability * (ratio - worst) * (until - time).max(0.0);
             doubt.high += last.probability * (best - ratio) * (until - time).max(0.0);
             if ratio < before {
-                let band = last.band.map(|band| Interval { low: band.low * worst, high: band.high * best });
+                let band =
+                    last.band.map(|band| Interval { low: band.low * worst, high: band.high * best, ..band });
                 curve.steps.push(SurvivalStep {
                     time,
                     probability: last.probability * ratio,

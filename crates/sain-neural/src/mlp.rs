@@ -134,7 +134,7 @@ impl Mlp {
                 }
                 adam.step(&mut weights, &gradient, rate);
             }
-            self.progress.report(epoch + 1, epochs);
+            _ = self.progress.report(epoch + 1, epochs);
         }
         weights
     }

@@ -64,10 +64,7 @@ impl Predictive {
             }
             (Estimate::Survival(curve), Quantity::RiskWithin(time)) if time >= 0.0 => {
                 let band = curve.step_before(time.next_up()).and_then(|step| step.band);
-                (
-                    curve.risk_within(time),
-                    band.map(|band| Interval { low: 1.0 - band.high, high: 1.0 - band.low }),
-                )
+                (curve.risk_within(time), band.map(|band| band.map(|it| 1.0 - it)))
             }
             _ => {
                 let expected =
@@ -75,7 +72,7 @@ impl Predictive {
                 return Err(Error::parameter("the quantity", format!("{quantity:?}"), expected));
             }
         };
-        let draws = interval.map_or(vec![centre], |Interval { low, high }| {
+        let draws = interval.map_or(vec![centre], |Interval { low, high, .. }| {
             let end = normal_quantile(0.5 + level / 2.0);
             let draw =
                 |z: f64| centre + z / end * if z < 0.0 { centre - low } else { high - centre }.max(0.0);
@@ -107,7 +104,7 @@ impl Predictive {
 
     /// The central interval that holds this share of the distribution.
     pub fn interval(&self, level: f64) -> Interval {
-        Interval { low: self.quantile(0.5 - level / 2.0), high: self.quantile(0.5 + level / 2.0) }
+        Interval { low: self.quantile(0.5 - level / 2.0), high: self.quantile(0.5 + level / 2.0), level }
     }
 
     pub(crate) fn expectation(&self, of: impl Fn(f64) -> f64) -> f64 {
@@ -141,7 +138,7 @@ pub struct Surprise {
 /// ```
 /// use sain_core::{Column, Interval, NumberEstimate, Prediction, RecordId, Table, Target};
 /// let table = Table::new([Column::numeric("age", [50.0, 60.0]), Column::numeric("psa", [2.0, 9.0])])?;
-/// let answer = Prediction::from(NumberEstimate { value: 3.0, interval: Some(Interval { low: 1.0, high: 5.0 }) });
+/// let answer = Prediction::from(NumberEstimate { value: 3.0, interval: Some(Interval::new(1.0, 5.0, 0.95)) });
 /// let listed = sain_neural::surprises(&table.cohort(&Target::numbers("psa"))?, &[answer.clone(), answer], 0.95)?;
 /// assert_eq!((listed.len(), listed[0].id), (1, RecordId(1)));
 /// # Ok::<(), sain_core::Error>(())
@@ -177,7 +174,7 @@ fn is_outside(estimate: &Estimate, observed: &Observed, tails: f64) -> Result<bo
             let own = classes.probability(label);
             Ok(classes.probabilities.iter().filter(|&&other| other <= own).sum::<f64>() < tails)
         }
-        (Estimate::Survival(curve), &Observed::Survival { time, event }) => {
+        (Estimate::Survival(curve), &Observed::Survival { time, event, .. }) => {
             Ok(curve.at_least(time) < tails / 2.0 || (event && curve.risk_within(time) < tails / 2.0))
         }
         _ => Err(Error::data(

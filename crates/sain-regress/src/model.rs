@@ -48,7 +48,7 @@ impl RbfModel {
                     .slice_mut(s![.., of_view(view)])
                     .scaled_add(-1.0, &grid.fit(view, &rows)?.predict(queries.view()));
             }
-            network.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, steps);
+            _ = network.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, steps);
             Ok(residuals)
         };
         let residuals: Vec<Result<_>> = validation.splits.par_iter().map(held_out).collect();
@@ -73,7 +73,7 @@ impl RbfModel {
         let rows = rows_of(&Vec::from_iter(0..cohort.len()));
         let blend = |view| Ok(grid.fit(view, &rows)?.blend(weights.slice(s![of_view(view)])));
         let blends: Vec<Result<Blend>> = (0..views).into_par_iter().map(blend).collect();
-        network.progress.report(steps, steps);
+        _ = network.progress.report(steps, steps);
         Ok(Self {
             dense,
             mean: rows.mean,

@@ -126,10 +126,10 @@ impl<L: Learner> Learner for DoublingOver<L> {
         for (fold, Split { train, test }) in validation.splits.iter().enumerate() {
             let values = self.fit_pairs(&cohort.select(train))?.values(&cohort.table().select(test))?;
             residuals.extend(test.iter().zip(values).map(|(&row, value)| y[row] - value));
-            self.progress.report(fold + 1, steps);
+            _ = self.progress.report(fold + 1, steps);
         }
         let differences = self.fit_pairs(cohort)?;
-        self.progress.report(steps, steps);
+        _ = self.progress.report(steps, steps);
         Ok(DoublingOverModel {
             schema: cohort.table().schema(),
             differences,

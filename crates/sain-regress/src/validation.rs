@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use sain_core::{Cohort, Error, Flag, Interval, NumberEstimate, Outcome, Prediction, Result};
-use sain_eval::Folds;
+use sain_stats::Folds;
 use sain_stats::{Moments, rising_order, t_quantile, variance};
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +110,7 @@ pub(crate) struct Margin {
 
 impl Margin {
     pub(crate) fn around(&self, value: f64) -> Prediction {
-        let interval = self.half_width.map(|half| Interval { low: value - half, high: value + half });
+        let interval = self.half_width.map(|half| Interval::around(value, half, Interval::DEFAULT_LEVEL));
         let mut prediction = Prediction::from(NumberEstimate { value, interval });
         prediction.flags.extend((!self.is_conformal).then_some(Flag::TooFewRecords));
         prediction

@@ -32,7 +32,7 @@ impl Default for Cox<'_> {
 
 /// A fitted Cox model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CoxFit {
+pub struct FittedCox {
     /// The log of the hazard, relative to the mean training row's.
     pub line: Linear,
     /// The hazard at a score of 0.
@@ -62,7 +62,7 @@ impl<'a> Cox<'a> {
         times: &[f64],
         events: &[bool],
         weights: Option<&[f64]>,
-    ) -> Result<CoxFit> {
+    ) -> Result<FittedCox> {
         Ok(self.path(x, times, events, weights, &[self.penalty])?.remove(0))
     }
 
@@ -74,7 +74,7 @@ impl<'a> Cox<'a> {
         events: &[bool],
         weights: Option<&[f64]>,
         penalties: &[f64],
-    ) -> Result<Vec<CoxFit>> {
+    ) -> Result<Vec<FittedCox>> {
         check_length("times", times.len(), x.nrows())?;
         let offsets = self.offsets.map_or_else(|| vec![0.0; times.len()], <[f64]>::to_vec);
         let mut loss = PartialLikelihood::new(times, events, weights, &offsets)?;
@@ -85,7 +85,7 @@ impl<'a> Cox<'a> {
             let centre = crate::mean(&scores, weights);
             line.intercept -= centre;
             scores.iter_mut().zip(&offsets).for_each(|(score, offset)| *score += offset - centre);
-            Ok(CoxFit { line, baseline: BaselineHazard::breslow(times, events, weights, &scores)? })
+            Ok(FittedCox { line, baseline: BaselineHazard::breslow(times, events, weights, &scores)? })
         };
         fits.into_iter().flatten().map(finish).collect()
     }

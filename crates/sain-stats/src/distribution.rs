@@ -58,7 +58,7 @@ pub fn t_p_value(t: f64, freedom: f64) -> f64 {
 /// ```
 pub fn t_interval(centre: f64, standard_error: f64, freedom: f64, level: f64) -> Interval {
     let reach = t_quantile(0.5 + level / 2.0, freedom) * standard_error;
-    Interval { low: centre - reach, high: centre + reach }
+    Interval::around(centre, reach, level)
 }
 
 /// Wilson's interval for a share of `successes` in `trials`; all of [0, 1] without trials.
@@ -68,12 +68,12 @@ pub fn t_interval(centre: f64, standard_error: f64, freedom: f64, level: f64) ->
 /// ```
 pub fn wilson(successes: f64, trials: f64, level: f64) -> Interval {
     if trials <= 0.0 {
-        return Interval { low: 0.0, high: 1.0 };
+        return Interval { low: 0.0, high: 1.0, level };
     }
     let (z, share) = (normal_quantile(0.5 + level / 2.0), (successes / trials).clamp(0.0, 1.0));
     let centre = (share * trials + z * z / 2.0) / (trials + z * z);
     let reach = z * (share * (1.0 - share) * trials + z * z / 4.0).sqrt() / (trials + z * z);
-    Interval { low: (centre - reach).max(0.0).min(share), high: (centre + reach).min(1.0).max(share) }
+    Interval { low: (centre - reach).max(0.0).min(share), high: (centre + reach).min(1.0).max(share), level }
 }
 
 /// The result of a t test.

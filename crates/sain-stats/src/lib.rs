@@ -19,11 +19,13 @@ mod check;
 mod cox;
 mod distribution;
 mod eigen;
+mod folds;
 mod linalg;
 mod linear;
 mod link;
 mod logistic;
 mod newton;
+mod random;
 mod ridge;
 mod spectrum;
 mod summary;
@@ -31,17 +33,19 @@ mod survival;
 
 pub use axes::Axes;
 pub use check::check_level;
-pub use cox::{Cox, CoxFit};
+pub use cox::{Cox, FittedCox};
 pub use distribution::{
     TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson,
 };
 pub use eigen::Eigen;
+pub use folds::{Fold, Folds, Scheme, Split, Units};
 pub use linalg::{Cholesky, dot, gram};
 pub use linear::Linear;
 pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
-pub use logistic::{Logistic, LogisticFit};
+pub use logistic::{FittedLogistic, Logistic};
 pub use ndarray;
-pub use ridge::{Ridge, RidgeFit};
+pub use random::stream;
+pub use ridge::{FittedRidge, Ridge};
 pub use spectrum::Spectrum;
 pub use summary::{
     Moments, effective_size, mean, pearson, quantile, quantile_of_sorted, ranks, rising_order, variance,

@@ -29,12 +29,12 @@ impl Default for Logistic<'_> {
 
 /// The lines of a logistic regression.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LogisticFit {
+pub struct FittedLogistic {
     /// For two classes one line, the log-odds of the second. For more, a softmax score per class. For one, none.
     pub lines: Vec<Linear>,
 }
 
-impl LogisticFit {
+impl FittedLogistic {
     /// The probability of each class, with no offset.
     pub fn probabilities(&self, row: &[f64]) -> Vec<f64> {
         let mut scores: Vec<f64> = self.lines.iter().map(|line| line.score(row)).collect();
@@ -72,7 +72,7 @@ impl<'a> Logistic<'a> {
         classes: &[usize],
         class_count: usize,
         weights: Option<&[f64]>,
-    ) -> Result<LogisticFit> {
+    ) -> Result<FittedLogistic> {
         Ok(self.path(x, classes, class_count, weights, &[self.penalty])?.remove(0))
     }
 
@@ -84,7 +84,7 @@ impl<'a> Logistic<'a> {
         class_count: usize,
         weights: Option<&[f64]>,
         penalties: &[f64],
-    ) -> Result<Vec<LogisticFit>> {
+    ) -> Result<Vec<FittedLogistic>> {
         self.check(x.nrows(), classes, class_count)?;
         let newton = Newton::new(x, weights)?;
         let weights = &newton.axes.weights[..];
@@ -107,7 +107,7 @@ impl<'a> Logistic<'a> {
                 newton.path(&mut loss, &starts, penalties)?
             }
         };
-        Ok(fits.into_iter().map(|lines| LogisticFit { lines }).collect())
+        Ok(fits.into_iter().map(|lines| FittedLogistic { lines }).collect())
     }
 
     fn check(&self, rows: usize, classes: &[usize], class_count: usize) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct Ridge {
 
 /// A ridge line with its leave-one-out errors.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RidgeFit {
+pub struct FittedRidge {
     /// The line.
     pub line: Linear,
     /// Its penalty.
@@ -62,7 +62,7 @@ impl Ridge {
     }
 
     /// The fit whose penalty has the least leave-one-out error; the greatest penalty in a tie.
-    pub fn best(&self, targets: &[f64], penalties: &[f64]) -> Result<RidgeFit> {
+    pub fn best(&self, targets: &[f64], penalties: &[f64]) -> Result<FittedRidge> {
         penalties.iter().copied().try_for_each(check_penalty)?;
         let projected = self.project(targets)?;
         let total: f64 = self.axes.weights.iter().sum();
@@ -76,7 +76,7 @@ impl Ridge {
             .map(trial)
             .min_by(|a, b| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)))
             .ok_or_else(|| Error::parameter("the number of penalties", 0, "at least 1"))?;
-        Ok(RidgeFit { line: self.line(&projected, penalty), penalty, residuals, mean_squared_error })
+        Ok(FittedRidge { line: self.line(&projected, penalty), penalty, residuals, mean_squared_error })
     }
 
     fn project<'a>(&self, targets: &'a [f64]) -> Result<Projected<'a>> {

@@ -92,16 +92,22 @@ pub fn kaplan_meier(
     let mut curve = SurvivalEstimate::new(steps, horizon);
     let (mean, reach) = (curve.expected_time(), z * f64::sqrt(variance));
     // With no event before the horizon the formula gives 0, which is no measure of certainty.
-    curve.interval = (variance > 0.0)
-        .then(|| Interval { low: (mean - reach).max(0.0), high: (mean + reach).min(horizon.max(mean)) });
+    curve.interval = (variance > 0.0).then(|| Interval {
+        low: (mean - reach).max(0.0),
+        high: (mean + reach).min(horizon.max(mean)),
+        level,
+    });
     Ok(curve)
 }
 
 /// The transformation has no value where the curve is at 0 or 1.
 fn log_log_band(probability: f64, greenwood: f64, z: f64) -> Option<Interval> {
     let power = (z * greenwood.sqrt() / -probability.ln()).exp();
-    (probability > 0.0 && probability < 1.0)
-        .then(|| Interval { low: probability.powf(power), high: probability.powf(1.0 / power) })
+    (probability > 0.0 && probability < 1.0).then(|| Interval {
+        low: probability.powf(power),
+        high: probability.powf(1.0 / power),
+        level: Interval::DEFAULT_LEVEL,
+    })
 }
 
 /// A cumulative hazard, which rises at each time with an event.

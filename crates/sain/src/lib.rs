@@ -38,8 +38,6 @@
 //! | `lapack` | | PCA by the system's LAPACK |
 //! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
-#[cfg(feature = "io")]
-mod condition;
 #[cfg(feature = "methods")]
 mod grading;
 #[cfg(feature = "linfa")]
@@ -58,7 +56,11 @@ pub use sain_encode as encode;
 pub use sain_eval as eval;
 pub use sain_index as index;
 #[cfg(feature = "infer")]
-pub use sain_infer as infer;
+/// Inference from the nearest records: the default model, δ-probability, wwkNN, PCA, markers and clusters.
+pub mod infer {
+    pub use sain_infer::*;
+    pub use sain_model::*;
+}
 #[cfg(feature = "io")]
 pub use sain_io as io;
 pub use sain_metric as metric;
@@ -83,8 +85,6 @@ mod manual {
     struct BayesFuzzy;
 }
 
-#[cfg(feature = "io")]
-pub use crate::condition::Condition;
 #[cfg(feature = "methods")]
 pub use crate::{
     grading::Grading,

@@ -11,7 +11,8 @@ use sain_eval::{
     ClassWeights, Conformal, ConformalModel, GeneticSelection, PearsonScreen, SelectionModel, Smote, Tuned,
     TunedModel,
 };
-use sain_infer::{Delta, LabelTransfer, PcaKnn, Sain, WithPca, WithPcaModel, Wwknn};
+use sain_infer::{Delta, LabelTransfer, PcaKnn, WithPca, WithPcaModel, Wwknn};
+use sain_model::Sain;
 use sain_neural::{BayesNet, Mlp};
 use sain_regress::{InputDoubling, Rbf};
 use serde::{Deserialize, Serialize};

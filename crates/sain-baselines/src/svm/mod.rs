@@ -10,7 +10,7 @@ use sain_core::{
     ClassEstimate, Cohort, DEFAULT_SEED, Error, Learner, Model, Prediction, Result, Schema, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_eval::Folds;
+use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{check_positive, encode, labels_of, predict_blocks, weights_of};
@@ -212,7 +212,7 @@ impl Training {
         let Ok(split) = Folds::k_fold(CALIBRATION_FOLDS).seed(seed).split(cohort) else {
             return Ok((1.0, 0.0));
         };
-        let held_out = |fold: &sain_eval::Fold| {
+        let held_out = |fold: &sain_stats::Fold| {
             let (tested, mut cases) = (self.by_class(fold.test()), Vec::new());
             for machine in self.machines(&fold.train()) {
                 let [first, second] = machine.classes;

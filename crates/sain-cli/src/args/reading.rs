@@ -128,7 +128,11 @@ fn delimiter(text: &str) -> std::result::Result<char, &'static str> {
 
 impl Outcome {
     pub(crate) fn target(&self) -> Option<Target> {
-        let survival = self.time.clone().map(|time| Target::Survival { time, event: self.event.clone() });
+        let survival = self.time.clone().map(|time| Target::Survival {
+            time,
+            event: self.event.clone(),
+            coding: Default::default(),
+        });
         survival.or(self.target.as_ref().map(|column| match self.task {
             Some(Task::Classification) => Target::classes(column),
             Some(_) => Target::numbers(column),

@@ -20,7 +20,7 @@ impl Patients {
     }
 
     fn new(rows: usize, stream: usize) -> Result<Self> {
-        let mut rng = crate::random::stream(DEFAULT_SEED, stream);
+        let mut rng = sain_stats::stream(DEFAULT_SEED, stream);
         // A stride that shares no factor with either size visits every severity once.
         let severities: Vec<f64> =
             (0..rows).map(|row| ((row * 11 + 3) % rows) as f64 / (rows - 1) as f64).collect();

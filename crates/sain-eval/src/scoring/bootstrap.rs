@@ -3,7 +3,7 @@ use rayon::prelude::*;
 
 use super::Sample;
 use crate::Score;
-use crate::folds::Units;
+use sain_stats::Units;
 
 /// Resamples come from the streams after those of the folds' repeats.
 const FIRST_STREAM: usize = 1 << 20;
@@ -30,7 +30,7 @@ impl Bootstrap<'_> {
         let units = Units::new(sample.cases.iter().map(|case| self.units.of_row[case.row]));
         let weights = sample.weights();
         let resample = |number: usize| {
-            let mut rng = crate::random::stream(self.seed, FIRST_STREAM + number);
+            let mut rng = sain_stats::stream(self.seed, FIRST_STREAM + number);
             let mut copies = vec![0u32; units.len()];
             (0..units.len()).for_each(|_| copies[rng.random_range(0..units.len())] += 1);
             let weights =

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::survival::FollowUp;
 use super::{Bootstrap, Sample, weighted_mean};
 use crate::Score;
-use crate::folds::Units;
+use sain_stats::Units;
 
 const MOST_ROC_POINTS: usize = 200;
 const CALIBRATION_BINS: usize = 10;

@@ -12,8 +12,8 @@ use sain_core::{Observed, Outcome, Result};
 pub(crate) use bootstrap::{Bootstrap, Replicates};
 
 use crate::case::{Case, Forecast, Frame};
-use crate::folds::Units;
 use crate::{Measure, Scheme, Scores, Split};
+use sain_stats::Units;
 
 /// Reads some measures, given a weight per case. NaN means that a measure has no value.
 type Gauge = Box<dyn Fn(&[f64]) -> Vec<(Measure, f64)> + Sync>;

@@ -151,7 +151,7 @@ impl<M: Model> Model for ConformalModel<M> {
                 Estimate::Number(number) => {
                     let value = number.value;
                     number.interval =
-                        self.threshold.map(|reach| Interval { low: value - reach, high: value + reach });
+                        self.threshold.map(|reach| Interval::around(value, reach, Interval::DEFAULT_LEVEL));
                 }
                 _ => continue,
             }

@@ -99,7 +99,7 @@ impl<L> GeneticSelection<L> {
 
 impl<L: Learner> GeneticSelection<L> {
     fn search(&self, cohort: &Cohort, inner: &Inner) -> Result<Subset> {
-        let (criteria, mut rng) = (cohort.table().columns().len(), crate::random::stream(self.seed, 0));
+        let (criteria, mut rng) = (cohort.table().columns().len(), sain_stats::stream(self.seed, 0));
         // The first generation runs from all the criteria down to a few.
         let founder = |at: usize| {
             let share = 1.0 - at as f64 / self.population as f64;
@@ -127,7 +127,7 @@ impl<L: Learner> GeneticSelection<L> {
             let rank =
                 |subset: &Subset| (losses[subset] as f32, subset.iter().filter(|&&is_in| is_in).count());
             population.sort_by(|a, b| rank(a).0.total_cmp(&rank(b).0).then(rank(a).1.cmp(&rank(b).1)));
-            self.progress.report(generation + 1, self.generations);
+            _ = self.progress.report(generation + 1, self.generations);
         }
         let best = population.swap_remove(0);
         Ok(if losses[&best].is_finite() { best } else { vec![true; criteria] })

@@ -7,7 +7,7 @@ use sain_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::folds::Units;
+use sain_stats::Units;
 
 /// Partners are sought among at most this many records of a class, which keeps the time linear.
 const MOST_CANDIDATES: usize = 2048;
@@ -122,7 +122,7 @@ impl<L> Smote<L> {
         if classes.iter().map(|rows| target.saturating_sub(rows.len())).sum::<usize>() > MOST_MADE_UP {
             return Err(Error::limit(MOST_MADE_UP as u64, "made-up records"));
         }
-        let (mut children, mut rng) = (Vec::new(), crate::random::stream(self.seed, 0));
+        let (mut children, mut rng) = (Vec::new(), sain_stats::stream(self.seed, 0));
         let spaces: Vec<Space> = table.columns().iter().filter_map(Space::of).collect();
         for rows in classes.into_iter().filter(|rows| rows.len() < target) {
             self.top_up(rows, target, &spaces, &mut rng, &mut children);

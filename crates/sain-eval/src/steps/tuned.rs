@@ -91,7 +91,7 @@ impl<L: Learner> Learner for Tuned<L> {
         if let Some(inner) = Inner::new(cohort, &self.folds, self.measure)? {
             let score = |candidate: &L| {
                 let score = inner.score(candidate, cohort);
-                self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, count);
+                _ = self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, count);
                 // An inner fold may be too small for a candidate that the whole cohort suits.
                 if let Err(Error::Data { .. }) = score { Ok(None) } else { score.map(Some) }
             };

@@ -7,7 +7,7 @@ use sain_core::{
     ClassEstimate, Cohort, Column, Error, Labels, Learner, Model, NumberEstimate, Outcome, Prediction,
     Result, Schema, Table,
 };
-use sain_stats::{Cox, CoxFit, Linear, Logistic, LogisticFit, Moments, Ridge};
+use sain_stats::{Cox, FittedCox, FittedLogistic, Linear, Logistic, Moments, Ridge};
 use serde::{Deserialize, Serialize};
 
 /// Logistic, ridge or Cox regression with this penalty, on the standardised numeric columns.
@@ -23,9 +23,9 @@ pub(crate) struct LineModel {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Fit {
-    Classes(Vec<String>, LogisticFit),
+    Classes(Vec<String>, FittedLogistic),
     Numbers(Linear),
-    Survival(CoxFit, f64),
+    Survival(FittedCox, f64),
 }
 
 fn matrix(table: &Table, scales: &[(f64, f64)]) -> Array2<f64> {

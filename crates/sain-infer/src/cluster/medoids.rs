@@ -127,7 +127,7 @@ impl KMedoids {
                 if best.as_ref().is_none_or(|(best, _)| silhouette > best + LEAST_GAIN) {
                     best = Some((silhouette, state.medoids.clone()));
                 }
-                self.progress.report(k - self.least + 1, self.most - self.least + 1);
+                _ = self.progress.report(k - self.least + 1, self.most - self.least + 1);
             }
         }
         (best.map_or(state.medoids, |(_, medoids)| medoids), by_k)

@@ -1,6 +1,6 @@
 use ndarray::{Array2, aview1};
 use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
-use sain_eval::Folds;
+use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
 use super::{Ballot, FittedPca, Pca, Projection, Voters};

@@ -3,7 +3,6 @@
 mod clusters;
 mod conformance;
 mod coverage;
-mod default_model;
 mod delta;
 mod fixtures;
 mod local;

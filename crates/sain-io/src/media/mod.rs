@@ -129,7 +129,7 @@ pub(crate) fn referenced(cell: &str, kind: &Kind, reader: &Reader) -> Result<Val
     });
     // The fault keeps its own place, inside an error that will name the table's row.
     value.map_err(|error| match error {
-        Error::Data { place, problem, remedy } => Error::data(format!("{place}{problem}"), remedy),
+        Error::Data { place, problem, remedy, .. } => Error::data(format!("{place}{problem}"), remedy),
         Error::Limit { limit, unit, .. } => Error::limit(limit, unit),
         error => Error::data(error.to_string(), "mend the path, or leave the cell empty"),
     })

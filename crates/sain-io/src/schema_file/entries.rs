@@ -26,7 +26,7 @@ impl TargetEntry {
             Target::Inferred(name) => single(name, None),
             Target::Classes(name) => single(name, Some(Task::Classification)),
             Target::Numbers(name) => single(name, Some(Task::Regression)),
-            Target::Survival { time, event } => {
+            Target::Survival { time, event, .. } => {
                 Self { time: Some(time.clone()), event: event.clone(), ..Self::default() }
             }
         }
@@ -37,7 +37,9 @@ impl TargetEntry {
             (Some(name), None, None, None) => Ok(Target::Inferred(name)),
             (Some(name), Some(Task::Classification), None, None) => Ok(Target::Classes(name)),
             (Some(name), Some(Task::Regression), None, None) => Ok(Target::Numbers(name)),
-            (None, None | Some(Task::Survival), Some(time), event) => Ok(Target::Survival { time, event }),
+            (None, None | Some(Task::Survival), Some(time), event) => {
+                Ok(Target::Survival { time, event, coding: Default::default() })
+            }
             _ => {
                 Err(Error::data("the target is not clear", "give either column and task, or time and event"))
             }

@@ -159,7 +159,7 @@ impl BayesNet {
 
     fn sample(&self, problem: &Problem, plan: Plan) -> Result<Draws> {
         let (done, total) = (AtomicUsize::new(0), self.chains * plan.transitions());
-        let tick = || self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
+        let tick = || _ = self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
         let chains: Vec<Result<Draws>> =
             (0..self.chains as u64).into_par_iter().map(|chain| problem.sample(plan, chain, tick)).collect();
         chains.into_iter().try_fold(Draws::default(), |all, chain| Ok(all.joined(chain?)))

@@ -228,11 +228,12 @@ impl BayesNetModel {
         let length = if has_converged { draws.len() } else { draws.len() / self.draws.chains };
         let parts =
             draws.chunks(length).map(|part| Predictive::new(part.to_vec(), Vec::new()).interval(self.level));
-        let empty = Interval { low: f64::INFINITY, high: f64::NEG_INFINITY };
-        let span = parts.fold(empty, |a, b| Interval { low: a.low.min(b.low), high: a.high.max(b.high) });
+        let empty = Interval { low: f64::INFINITY, high: f64::NEG_INFINITY, level: self.level };
+        let span =
+            parts.fold(empty, |a, b| Interval { low: a.low.min(b.low), high: a.high.max(b.high), ..a });
         // A few extreme draws can pull a tiny probability's mean past its upper quantile.
         let centre = mean(draws, None);
-        Interval { low: span.low.min(centre), high: span.high.max(centre) }
+        Interval { low: span.low.min(centre), high: span.high.max(centre), ..span }
     }
 }
 

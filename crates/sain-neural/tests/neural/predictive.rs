@@ -6,7 +6,7 @@ use sain_core::{
 use sain_neural::{Predictive, Quantity, surprises};
 
 fn classes() -> Prediction {
-    let intervals = Some(vec![Interval { low: 0.7, high: 1.0 }, Interval { low: 0.0, high: 0.3 }]);
+    let intervals = Some(vec![Interval::new(0.7, 1.0, 0.95), Interval::new(0.0, 0.3, 0.95)]);
     ClassEstimate { intervals, ..ClassEstimate::new(["no".to_owned(), "yes".to_owned()], vec![0.96, 0.04]) }
         .into()
 }
@@ -19,7 +19,7 @@ fn curve() -> Prediction {
 #[test]
 fn any_answer_becomes_a_distribution_through_its_interval() {
     let of = |prediction: &Prediction, quantity| Predictive::from_prediction(prediction, quantity, 0.95);
-    let number = NumberEstimate { value: 3.0, interval: Some(Interval { low: 2.0, high: 7.0 }) }.into();
+    let number = NumberEstimate { value: 3.0, interval: Some(Interval::new(2.0, 7.0, 0.95)) }.into();
     let spread = of(&number, Quantity::Value).unwrap().unwrap();
     assert_abs_diff_eq!(
         [0.025, 0.5, 0.975].map(|share| spread.quantile(share))[..],

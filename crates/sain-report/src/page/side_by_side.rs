@@ -31,7 +31,7 @@ fn value(value: &Value, kind: &Kind) -> Markup {
 fn outcome(neighbour: &Neighbour) -> String {
     match &neighbour.outcome {
         Some(Observed::Number(value)) => crate::text::rounded(*value, 5),
-        Some(Observed::Survival { time, event }) => {
+        Some(Observed::Survival { time, event, .. }) => {
             format!("{} at {}", if *event { "event" } else { "censored" }, number(*time))
         }
         Some(class) => shorten(&class.to_string(), 30),

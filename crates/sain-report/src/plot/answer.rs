@@ -77,6 +77,7 @@ pub(crate) fn contributions_of(prediction: &Prediction, is_shown: &dyn Fn(&str) 
     let (scale, subject) = match explanation.scale {
         ScoreScale::LogOdds => ("log-odds", "the probability"),
         ScoreScale::Probability => ("probability", "the probability"),
+        ScoreScale::LogValue => ("log value", "the log of the value"),
         ScoreScale::Value => ("value", "the value"),
         ScoreScale::LogHazard => ("log-hazard", "the risk"),
     };
@@ -115,8 +116,7 @@ pub fn survival(curve: &SurvivalEstimate, reference: Option<&SurvivalEstimate>) 
         Axis::share("Still without the event"),
     );
     let own_until = curve.borrowed_after.map_or(curve.horizon, |time| time.min(curve.horizon));
-    let band =
-        |step: &SurvivalStep| step.band.unwrap_or(Interval { low: step.probability, high: step.probability });
+    let band = |step: &SurvivalStep| step.band.unwrap_or(Interval::around(step.probability, 0.0, f64::NAN));
     if curve.steps.iter().any(|step| step.band.is_some()) {
         let upper = stairs(curve, 0.0, curve.horizon, |step| band(step).high);
         let lower = stairs(curve, 0.0, curve.horizon, |step| band(step).low);

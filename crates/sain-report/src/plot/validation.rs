@@ -169,7 +169,7 @@ pub(crate) fn verdict<'a>(evaluation: &'a Evaluation, case: &Case) -> Option<(&'
 pub fn patients(evaluation: &Evaluation) -> Plot {
     let point = |case: &Case| match (&case.observed, &case.forecast) {
         (Observed::Number(truth), Forecast::Number { value, .. }) => Some((false, (*value, *truth))),
-        (Observed::Survival { time, event }, Forecast::Survival { beyond, .. }) => {
+        (Observed::Survival { time, event, .. }, Forecast::Survival { beyond, .. }) => {
             Some((*event, (1.0 - beyond.last()?, *time)))
         }
         (Observed::Class(truth), _) => {

@@ -72,7 +72,7 @@ fn a_method_with_no_neighbours_or_cohort_still_gets_a_page() {
     let criteria = vec![share("age", 0.25), share("chol", -0.5), share("thal", 1.1)];
     let class = Some("yes".into());
     answer.explanation =
-        Some(Explanation { scale: ScoreScale::LogOdds, class, score: 0.85, base: 0.0, criteria });
+        Some(Explanation { scale: ScoreScale::LogOdds, class, time: None, score: 0.85, base: 0.0, criteria });
     assert_says(
         &render(&[answer]).unwrap().to_string(),
         &["+1.1", "chol (missing)", "From 0 to 0.85 (log-odds)"],

@@ -4,7 +4,7 @@
 use approx::assert_abs_diff_eq;
 use sain_core::Result;
 use sain_stats::ndarray::{aview2, s};
-use sain_stats::{Logistic, LogisticFit};
+use sain_stats::{FittedLogistic, Logistic};
 
 const SEPARABLE: [[f64; 5]; 14] = [
     [3.62, 7.0, 2.75, 3.13, 1.0],
@@ -45,7 +45,7 @@ const OVERLAPPING: [[f64; 5]; 20] = [
     [1.65, 5.24, 1.47, 3.41, 1.0],
 ];
 
-fn fit(rows: &[[f64; 5]], penalty: f64) -> Result<LogisticFit> {
+fn fit(rows: &[[f64; 5]], penalty: f64) -> Result<FittedLogistic> {
     let classes: Vec<usize> = rows.iter().map(|row| row[4] as usize).collect();
     Logistic::new().penalty(penalty).fit(aview2(rows).slice(s![.., ..4]), &classes, 2, None)
 }

@@ -60,7 +60,7 @@ fn every_method_flags_values_that_training_never_saw() {
         Column::numeric("outcome", rows().map(|row| f64::from(1 + row / 12))),
     ])
     .unwrap();
-    let survival = Target::Survival { time: "outcome".into(), event: None };
+    let survival = Target::Survival { time: "outcome".into(), event: None, coding: Default::default() };
     let cohorts = [Target::classes("outcome"), Target::numbers("outcome"), survival]
         .map(|it| table.cohort(&it).unwrap());
     for method in Method::all() {
@@ -81,7 +81,10 @@ fn follow_up_in_whole_years_gives_the_observed_shares() {
         Column::numeric("noise", (0..1000).map(|row| f64::from(row / 5))),
         Column::numeric("years", (0..1000).map(|row| [1.0, 1.0, 1.0, 2.0, 3.0][row % 5])),
     ]);
-    let cohort = table.unwrap().cohort(&Target::Survival { time: "years".into(), event: None }).unwrap();
+    let cohort = table
+        .unwrap()
+        .cohort(&Target::Survival { time: "years".into(), event: None, coding: Default::default() })
+        .unwrap();
     for name in ["sain", "cox", "delta"] {
         let model = name.parse::<Method>().unwrap().fit(&cohort).unwrap();
         let answer = model.predict_one(&record! { "noise" => 100 }).unwrap();

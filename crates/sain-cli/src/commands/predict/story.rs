@@ -126,6 +126,7 @@ impl View<'_> {
         let scale = match explanation.scale {
             ScoreScale::LogOdds => format!("the log-odds of {class}"),
             ScoreScale::Probability => format!("the probability of {class}"),
+            ScoreScale::LogValue => "the log of the value".to_owned(),
             ScoreScale::Value => "the value".to_owned(),
             ScoreScale::LogHazard => "the log-hazard; more means an earlier event".to_owned(),
         };
