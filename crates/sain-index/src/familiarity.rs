@@ -1,7 +1,7 @@
 //! Whether a query resembles the repository at all.
 
-use crate::{Repository, Search};
-use sain_core::{Flag, Result, evenly};
+use crate::{Matches, Repository, Search};
+use sain_core::{Flag, RecordId, Result, evenly};
 use serde::{Deserialize, Serialize};
 
 /// The share of queries like the repository's own records that are flagged.
@@ -10,8 +10,6 @@ const FALSE_ALARMS: f64 = 0.01;
 const FEWEST_PROBES: usize = 9;
 /// Enough to place the 99th percentile, and few enough to cost nothing beside a fit.
 const MOST_PROBES: usize = 299;
-/// How many hits to look through for a record of another group.
-const GROUP_DEPTH: usize = 64;
 
 /// How far from its nearest record a query may lie before it is [unfamiliar](Flag::Unfamiliar).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,15 +29,24 @@ impl Familiarity {
     /// From an even sample of the repository. `groups` is indexed by id: a new patient has no other
     /// visit to be near, so a record's own group is passed over.
     pub fn fit(repository: &Repository, groups: Option<&[usize]>) -> Result<Self> {
-        let ids = repository.ids();
-        let probes: Vec<_> = evenly(ids.len(), MOST_PROBES).map(|at| ids[at]).collect();
-        let records = repository.records(&probes)?;
-        let depth = if groups.is_some() { GROUP_DEPTH } else { 2 };
-        let found = repository.search(&records, &Search::nearest(depth))?;
-        let group = |id: sain_core::RecordId| groups.map_or(id.0 as usize, |groups| groups[id.0 as usize]);
-        let nearest = |at: usize| found[at].hits.iter().find(|hit| group(hit.id) != group(probes[at]));
-        let known = (0..probes.len()).filter(|&at| !records.is_blank(at));
-        Ok(Self::new(known.filter_map(nearest).map(|hit| hit.distance)))
+        let patient = |id: RecordId| Some(groups.map_or(id.0 as usize, |groups| groups[id.0 as usize]));
+        Ok(Self::new(Self::distances(repository, &repository.ids(), 1, patient)?))
+    }
+
+    /// For an even sample of `ids`, the distance to the `k`-th nearest other patient, or to the furthest
+    /// if there are fewer. `patient` names a record's patient, or gives `None` to pass the record over.
+    pub fn distances(
+        repository: &Repository,
+        ids: &[RecordId],
+        k: usize,
+        patient: impl Fn(RecordId) -> Option<usize> + Sync,
+    ) -> Result<Vec<f64>> {
+        let probes = repository.records(&Vec::from_iter(evenly(ids.len(), MOST_PROBES).map(|at| ids[at])))?;
+        let probes = probes.filter(|row| !probes.is_blank(row));
+        let other = |row: usize, id| patient(id).filter(|&other| Some(other) != patient(probes.ids()[row]));
+        let last = |_, matches: Matches| matches.hits.last().map(|hit| hit.distance);
+        let found = repository.search_patients(&probes, &Search::nearest(k), 1, other, last)?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// The flag for a query whose nearest record is this far away, if it earns one.

@@ -15,6 +15,7 @@ mod change;
 mod collector;
 mod engine;
 mod familiarity;
+mod patients;
 mod querying;
 mod repository;
 mod scan;

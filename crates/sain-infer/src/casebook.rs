@@ -52,8 +52,8 @@ pub(crate) enum Asked<'a> {
 
 impl Casebook {
     pub(crate) fn fit(settings: &Settings, cohort: &Cohort) -> Result<Self> {
-        settings.check()?;
         cohort.require(1)?;
+        settings.progress.report(0, 1)?;
         let table = cohort.table().renumbered();
         let repository = Repository::with_metric(settings.metric.fit(&table)?, &table)?;
         Self::new(settings, repository, table.ids().to_vec(), cohort)
@@ -61,7 +61,6 @@ impl Casebook {
 
     /// Over a repository as it is, which holds the target's columns.
     pub(crate) fn over(settings: &Settings, repository: Repository, target: &Target) -> Result<Self> {
-        settings.check()?;
         for name in target.columns() {
             if repository.metric().schema().fields().iter().any(|field| field.name.eq_ignore_ascii_case(name))
             {
@@ -85,6 +84,7 @@ impl Casebook {
         stored: Vec<RecordId>,
         cohort: &Cohort,
     ) -> Result<Self> {
+        settings.progress.report(1, 1)?;
         Ok(Self {
             settings: settings.clone(),
             familiarity: Familiarity::fit(&repository, cohort.groups())?,
@@ -206,6 +206,9 @@ impl Casebook {
         let distinct = Vec::from_iter((0..queries.len()).filter(|&row| originals[row] == row));
         for rows in distinct.chunks(queries_at_once(self.len())) {
             let own_from = matches!(asked, Asked::Own(_)).then_some(rows[0]);
+            if own_from.is_some() {
+                self.settings.progress.report(rows[0], queries.len())?;
+            }
             let table = &queries.select(rows);
             let points = self.metric().encode(table)?;
             let mut gathered = gather(table, own_from)?;

@@ -28,6 +28,12 @@ pub enum Score {
     SignalToNoise,
 }
 
+impl Score {
+    /// Each score under its name as a parameter.
+    pub const WORDS: [(&'static str, Self); 2] =
+        [("welch", Self::Welch), ("signal-to-noise", Self::SignalToNoise)];
+}
+
 /// A record with its class, counted from 0.
 #[derive(Clone, Copy)]
 pub(crate) struct Case<'a> {

@@ -1,6 +1,9 @@
 //! The plain vote of a neighbourhood.
 
-use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table, Target};
+use sain_core::{
+    Cohort, Configurable, Learner, Model, Parameter, Prediction, Result, Run, Schema, Stored, Table, Target,
+    Task,
+};
 use sain_index::Repository;
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +30,7 @@ use crate::neighbourhood::{Reach, Settings, settings_methods, weigh_by_distance}
 /// assert_eq!(answer.abstained(), Some("no record within 0.1; the nearest is at 0.325"));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Delta {
     settings: Settings,
     distance_weighted: bool,
@@ -64,8 +67,30 @@ impl Delta {
     /// # Ok::<(), sain_core::Error>(())
     /// ```
     pub fn fit_repository(&self, repository: Repository, target: &Target) -> Result<DeltaModel> {
+        self.check_parameters()?;
         let book = Casebook::over(&self.settings, repository, target)?;
         Ok(DeltaModel { book, distance_weighted: self.distance_weighted })
+    }
+}
+
+impl Configurable for Delta {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let mut parameters =
+            Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it });
+        parameters.extend([
+            Parameter::horizon(|it: &Self| it.settings.horizon, Self::horizon),
+            Parameter::switch(
+                "distance-weighted",
+                "Nearer records count for more",
+                |it: &Self| it.distance_weighted,
+                Self::distance_weighted,
+            ),
+        ]);
+        parameters
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        Self { settings: self.settings.for_run(run), ..self }
     }
 }
 
@@ -73,10 +98,15 @@ impl Learner for Delta {
     type Model = DeltaModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<DeltaModel> {
+        self.check_parameters()?;
         Ok(DeltaModel {
             book: Casebook::fit(&self.settings, cohort)?,
             distance_weighted: self.distance_weighted,
         })
+    }
+
+    fn supports(&self, task: Task) -> bool {
+        matches!(task, Task::Classification | Task::Regression | Task::Survival)
     }
 
     /// One search of the records against each other. The scales, which know no outcome, come from all of them.
@@ -117,6 +147,8 @@ impl DeltaModel {
         })
     }
 }
+
+impl Stored for DeltaModel {}
 
 impl Model for DeltaModel {
     fn schema(&self) -> &Schema {

@@ -1,8 +1,8 @@
 //! A user's own model, fitted inside each query's neighbourhood.
 
 use sain_core::{
-    ClassEstimate, Cohort, Error, Estimate, Interval, Learner, Model, Outcome, Prediction, Result, Schema,
-    Table, Task, label_key,
+    ClassEstimate, Cohort, Configurable, Error, Estimate, Interval, Learner, Model, Outcome, Parameter,
+    Prediction, Result, Run, Schema, Table, Task, label_key,
 };
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub struct Neighbourhood {
 }
 
 /// What [`Local`] does inside a neighbourhood. [`Refit`] makes one of any [`Learner`].
-pub trait LocalMethod: Clone + Send + Sync {
+pub trait LocalMethod: Clone + Send + Sync + 'static {
     /// The answer for the query. Classes that it leaves out get probability 0, and [`Local`] adds
     /// the neighbours, support and flags.
     fn infer(&self, neighbourhood: &Neighbourhood) -> Result<Prediction>;
@@ -42,7 +42,7 @@ pub trait LocalMethod: Clone + Send + Sync {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Refit<L>(pub L);
 
-impl<L: Learner + Clone> LocalMethod for Refit<L> {
+impl<L: Learner + Clone + 'static> LocalMethod for Refit<L> {
     fn infer(&self, Neighbourhood { query, cohort, .. }: &Neighbourhood) -> Result<Prediction> {
         if let Outcome::Classes(labels) = cohort.outcome()
             && labels.levels().len() == 1
@@ -78,7 +78,7 @@ impl<L: Learner + Clone> LocalMethod for Refit<L> {
 /// assert_eq!(model.predict_one(&record! { "age" => 41 })?.number().map(|stay| stay.value), Some(5.0));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Local<M> {
     settings: Settings,
     method: M,
@@ -93,10 +93,21 @@ impl<M: LocalMethod> Local<M> {
     settings_methods!();
 }
 
+impl<M: LocalMethod> Configurable for Local<M> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it })
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        Self { settings: self.settings.for_run(run), ..self }
+    }
+}
+
 impl<M: LocalMethod> Learner for Local<M> {
     type Model = LocalModel<M>;
 
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model> {
+        self.check_parameters()?;
         if !self.supports(cohort.outcome().task()) {
             return Err(Error::unsupported("the local method", cohort.outcome().task()));
         }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sain_core::{Error, Result};
+use sain_core::{Error, Interval, Parameter, Progress, Result, Run};
 use sain_encode::Metric;
 use sain_index::{Hit, Search};
 use serde::{Deserialize, Serialize};
@@ -26,8 +26,8 @@ impl Reach {
     pub(crate) fn check(self) -> Result<()> {
         match self {
             Self::Nearest(0) => Err(Error::parameter("k", 0, "at least 1")),
-            Self::Within(delta) if !(delta.is_finite() && delta >= 0.0) => {
-                Err(Error::parameter("δ", delta, "finite and 0 or more; distances lie from 0 to 1"))
+            Self::Within(delta) if !(0.0..=1.0).contains(&delta) => {
+                Err(Error::parameter("delta", delta, "from 0 to 1, as every distance is"))
             }
             _ => Ok(()),
         }
@@ -96,27 +96,53 @@ pub(crate) fn sort_by_distance(members: &mut [Member]) {
 }
 
 /// The settings that every neighbourhood method has.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) reach: Reach,
     pub(crate) level: f64,
     pub(crate) listed: usize,
     pub(crate) horizon: Option<f64>,
     pub(crate) metric: Metric,
+    #[serde(skip)]
+    pub(crate) progress: Progress,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { reach: Reach::Nearest(11), level: 0.95, listed: 100, horizon: None, metric: Metric::new() }
+        let (metric, progress) = Default::default();
+        let (reach, level) = (Reach::Nearest(11), Interval::DEFAULT_LEVEL);
+        Self { reach, level, listed: 100, horizon: None, metric, progress }
     }
 }
 
 impl Settings {
-    pub(crate) fn check(&self) -> Result<()> {
-        if let Some(horizon) = self.horizon.filter(|horizon| !(horizon.is_finite() && *horizon > 0.0)) {
-            return Err(Error::parameter("the horizon", horizon, "finite and above 0"));
-        }
-        self.reach.check().and(sain_stats::check_level(self.level))
+    /// `k`, `delta` and `level`, for a method that holds these settings.
+    pub(crate) fn parameters<L: 'static>(
+        part: fn(&L) -> &Self,
+        replace: fn(L, Self) -> L,
+    ) -> Vec<Parameter<L>> {
+        let own = [
+            Parameter::count(
+                "k",
+                "The number of neighbours",
+                1..=usize::MAX,
+                |it: &Self| if let Reach::Nearest(k) = it.reach { Some(k) } else { None },
+                |it, k| Self { reach: Reach::Nearest(k), ..it },
+            ),
+            Parameter::number(
+                "delta",
+                "Take the records at most this far away as the neighbours, in place of the k nearest",
+                0.0..=1.0,
+                |it: &Self| if let Reach::Within(delta) = it.reach { Some(delta) } else { None },
+                |it, delta| Self { reach: Reach::Within(delta), ..it },
+            ),
+            Parameter::level(|it: &Self| it.level, |it, level| Self { level, ..it }),
+        ];
+        own.into_iter().map(|parameter| parameter.within(part, replace)).collect()
+    }
+
+    pub(crate) fn for_run(self, run: &Run) -> Self {
+        Self { listed: run.listed.unwrap_or(0), progress: run.progress.clone(), ..self }
     }
 }
 
@@ -152,6 +178,12 @@ macro_rules! settings_methods {
         /// Sets the most neighbours that a prediction lists; all of them still vote. The default is 100.
         pub fn listed(mut self, most: usize) -> Self {
             self.settings.listed = most;
+            self
+        }
+
+        /// Hears of the steps of fitting and of leave-one-out, and can stop them.
+        pub fn progress(mut self, progress: sain_core::Progress) -> Self {
+            self.settings.progress = progress;
             self
         }
     };

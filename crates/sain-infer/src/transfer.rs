@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use sain_core::{Cohort, Error, Field, Learner, Model, Prediction, RecordId, Result, Schema, Table, Task};
+use sain_core::{
+    Cohort, Configurable, Error, Field, Learner, Model, Parameter, Prediction, RecordId, Result, Run, Schema,
+    Stored, Table, Task,
+};
 use sain_encode::Points;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +33,7 @@ use crate::neighbourhood::{Member, Settings, settings_methods, sort_by_distance}
 /// assert_eq!(answer.class().map(|moods| moods.probability("low")), Some(2.0 / 3.0));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LabelTransfer {
     settings: Settings,
     kinds: Vec<Vec<String>>,
@@ -73,10 +76,21 @@ impl LabelTransfer {
     }
 }
 
+impl Configurable for LabelTransfer {
+    fn parameters() -> Vec<Parameter<Self>> {
+        Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it })
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        Self { settings: self.settings.for_run(run), ..self }
+    }
+}
+
 impl Learner for LabelTransfer {
     type Model = LabelTransferModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<LabelTransferModel> {
+        self.check_parameters()?;
         if !self.supports(cohort.outcome().task()) {
             return Err(Error::unsupported("label transfer", cohort.outcome().task()));
         }
@@ -150,6 +164,8 @@ impl LabelTransferModel {
         self.book.answer_from(asked, gather, |query, members| self.vote(query, members, points))
     }
 }
+
+impl Stored for LabelTransferModel {}
 
 impl Model for LabelTransferModel {
     fn schema(&self) -> &Schema {

@@ -1,6 +1,9 @@
 //! Weighted variables, weighted samples k nearest neighbours.
 
-use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema, Stored,
+    Table, Task,
+};
 use sain_encode::Points;
 use sain_metric::Weights;
 use serde::{Deserialize, Serialize};
@@ -41,7 +44,7 @@ pub enum Scope {
 /// assert_eq!(answer.class().map(|classes| classes.label()), Some("A"));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wwknn {
     settings: Settings,
     score: Score,
@@ -67,10 +70,39 @@ impl Wwknn {
     }
 }
 
+impl Configurable for Wwknn {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let mut parameters =
+            Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it });
+        parameters.extend([
+            Parameter::word(
+                "score",
+                "How criteria are scored",
+                &Score::WORDS,
+                |it: &Self| it.score,
+                Self::score,
+            ),
+            Parameter::word(
+                "scope",
+                "Which records criteria are scored on",
+                &[("local", Scope::Local), ("global", Scope::Global)],
+                |it: &Self| it.scope,
+                Self::scope,
+            ),
+        ]);
+        parameters
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        Self { settings: self.settings.for_run(run), ..self }
+    }
+}
+
 impl Learner for Wwknn {
     type Model = WwknnModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<WwknnModel> {
+        self.check_parameters()?;
         let Outcome::Classes(labels) = cohort.outcome() else {
             return Err(Error::unsupported("wwknn", cohort.outcome().task()));
         };
@@ -172,6 +204,8 @@ impl WwknnModel {
         Ok(weights)
     }
 }
+
+impl Stored for WwknnModel {}
 
 impl Model for WwknnModel {
     fn schema(&self) -> &Schema {

@@ -133,7 +133,7 @@ impl Walk<'_> {
     fn search(&mut self, rows: &[usize], search: &Search) -> Result<impl Iterator<Item = Vec<Hit>> + use<>> {
         let found = self.repository.search(&self.known.select(rows), search)?;
         self.done += rows.len();
-        _ = self.progress.report(self.done, 2 * self.known.len());
+        self.progress.report(self.done, 2 * self.known.len())?;
         Ok(found.into_iter().map(|matches| matches.hits))
     }
 
@@ -184,7 +184,7 @@ impl Walk<'_> {
                 clusters[row] = hits.first().and_then(|hit| clusters[hit.id.0 as usize]);
             }
         }
-        _ = self.progress.report(2 * is_dense.len(), 2 * is_dense.len());
+        self.progress.report(2 * is_dense.len(), 2 * is_dense.len())?;
         Ok(clusters)
     }
 }

@@ -14,6 +14,9 @@ const MOST_SAMPLE: usize = 20_000;
 /// A swap must gain more than rounding could.
 const LEAST_GAIN: f64 = 1e-9;
 
+/// Each k that was tried, with its mean silhouette.
+type Silhouettes = Vec<(usize, f64)>;
+
 /// Divides records among `k` of their own number, the medoids, so that the distances to them are small.
 ///
 /// Medoids and silhouettes come from at most [`Self::sample`] rows; every row then joins its nearest medoid.
@@ -99,7 +102,7 @@ impl KMedoids {
             return Err(Error::data("there is no record to cluster", "add records"));
         }
         let pairs = Pairs::new(&encoded.metric, &encoded.points, rows);
-        let (chosen, by_k) = self.choose(&pairs);
+        let (chosen, by_k) = self.choose(&pairs)?;
         let mut medoids: Vec<usize> = chosen.iter().map(|&at| pairs.rows[at]).collect();
         medoids.sort_unstable();
         let centres = encoded.table.select(&medoids);
@@ -113,7 +116,7 @@ impl KMedoids {
     }
 
     /// The best medoids, and the mean silhouette of each k. Each k starts from the one before.
-    fn choose(&self, pairs: &Pairs) -> (Vec<usize>, Vec<(usize, f64)>) {
+    fn choose(&self, pairs: &Pairs) -> Result<(Vec<usize>, Silhouettes)> {
         let (mut state, mut by_k) = (State::new(pairs), Vec::new());
         let mut best: Option<(f64, Vec<usize>)> = None;
         while state.medoids.len() < self.most && state.add_medoid() {
@@ -127,10 +130,10 @@ impl KMedoids {
                 if best.as_ref().is_none_or(|(best, _)| silhouette > best + LEAST_GAIN) {
                     best = Some((silhouette, state.medoids.clone()));
                 }
-                _ = self.progress.report(k - self.least + 1, self.most - self.least + 1);
+                self.progress.report(k - self.least + 1, self.most - self.least + 1)?;
             }
         }
-        (best.map_or(state.medoids, |(_, medoids)| medoids), by_k)
+        Ok((best.map_or(state.medoids, |(_, medoids)| medoids), by_k))
     }
 }
 
@@ -234,7 +237,7 @@ impl<'a> State<'a> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KMedoidsModel {
     clustering: Clustering,
-    by_k: Vec<(usize, f64)>,
+    by_k: Silhouettes,
     metric: FittedMetric,
     /// The medoids in row order, which settles ties, and each one's cluster.
     centres: Table,

@@ -1,5 +1,8 @@
 use ndarray::{Array2, aview1};
-use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Choice, Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema,
+    Stored, Table, Task,
+};
 use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +24,13 @@ pub enum PcaDistance {
 }
 
 impl PcaDistance {
+    const WORDS: [(&'static str, Self); 4] = [
+        ("euclidean", Self::Euclidean),
+        ("standardised", Self::Standardised),
+        ("mahalanobis", Self::Mahalanobis),
+        ("spearman", Self::Spearman),
+    ];
+
     /// Moves the scores to where this distance is Euclidean, or for Spearman's its square.
     fn embed(self, mut scores: Array2<f64>, projection: &Projection) -> Array2<f64> {
         match self {
@@ -127,6 +137,35 @@ impl PcaKnn {
     }
 }
 
+impl Configurable for PcaKnn {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let mut parameters = vec![
+            Parameter::count("k", "The number of neighbours", 1..=usize::MAX, |it: &Self| it.k, Self::k),
+            Parameter::word(
+                "ballot",
+                "How much each neighbour counts",
+                &Ballot::WORDS,
+                |it: &Self| it.ballot,
+                Self::ballot,
+            ),
+            Parameter::word(
+                "pca-distance",
+                "The distance between scores",
+                &PcaDistance::WORDS,
+                |it: &Self| it.distance,
+                Self::distance,
+            ),
+        ];
+        parameters
+            .extend(Pca::parameters().into_iter().map(|own| own.within(|it: &Self| &it.pca, Self::pca)));
+        parameters
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl Learner for PcaKnn {
     type Model = PcaKnnModel;
 
@@ -134,9 +173,7 @@ impl Learner for PcaKnn {
         if !self.supports(cohort.outcome().task()) {
             return Err(Error::unsupported("pca-knn", cohort.outcome().task()));
         }
-        if self.k == 0 {
-            return Err(Error::parameter("k", 0, "at least 1"));
-        }
+        self.check_parameters()?;
         cohort.require(1)?;
         let (pca, matrix) = self.pca.fit_weighted(cohort.table(), cohort.weights())?;
         let is_spearman = self.distance == PcaDistance::Spearman;
@@ -153,7 +190,7 @@ impl Learner for PcaKnn {
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
@@ -180,6 +217,8 @@ impl PcaKnnModel {
     }
 }
 
+impl Stored for PcaKnnModel {}
+
 impl Model for PcaKnnModel {
     fn schema(&self) -> &Schema {
         self.pca.schema()
@@ -187,6 +226,10 @@ impl Model for PcaKnnModel {
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
         Ok(self.sweep(queries, &[self.settings.k])?.remove(0))
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        vec![self.pca.choice()]
     }
 
     fn notes(&self) -> Vec<String> {

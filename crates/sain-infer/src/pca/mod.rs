@@ -7,8 +7,10 @@ mod projection;
 mod step;
 mod vote;
 
+use std::ops::Bound;
+
 use ndarray::{Array2, ArrayView2};
-use sain_core::{Column, Kind, Result, Schema, Table};
+use sain_core::{Choice, Column, Configurable, Kind, Parameter, Result, Run, Schema, Table};
 use sain_encode::{Dense, FittedDense, Scaling};
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +128,31 @@ impl Pca {
     }
 }
 
+impl Configurable for Pca {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "components",
+                "The number of principal components to keep",
+                1..=usize::MAX,
+                |it: &Self| if let Keep::Count(count) = it.keep { Some(count) } else { None },
+                Self::components,
+            ),
+            Parameter::number(
+                "variance",
+                "The share of variance that the components explain, in place of their number",
+                (Bound::Excluded(0.0), Bound::Included(1.0)),
+                |it: &Self| if let Keep::Share(share) = it.keep { Some(share) } else { None },
+                Self::share,
+            ),
+        ]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 /// Principal components fitted on a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FittedPca {
@@ -163,6 +190,10 @@ impl FittedPca {
             .for_each(|row| scores.row_mut(row).fill(f64::NAN));
         let columns = scores.columns().into_iter().zip(1..);
         table.with_columns(columns.map(|(scores, at)| Column::numeric(format!("pc{at}"), scores.to_vec())))
+    }
+
+    fn choice(&self) -> Choice {
+        Choice::new("components", self.projection.component_count())
     }
 
     fn note(&self) -> String {

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, aview1};
 use rayon::prelude::*;
-use sain_core::{Error, Result};
+use sain_core::{Configurable, Error, Result};
 use sain_stats::Spectrum;
 use serde::{Deserialize, Serialize};
 
@@ -67,7 +67,7 @@ impl Projection {
         weights: Option<&[f64]>,
         is_scaled: impl Fn(usize) -> bool,
     ) -> Result<Self> {
-        pca.keep.check()?;
+        pca.check_parameters()?;
         let (rows, width) = matrix.dim();
         if matrix.is_empty() {
             return Err(Error::data(format!("the matrix is {rows} by {width}"), "give a row and a column"));
@@ -196,16 +196,6 @@ fn unusable(matrix: ArrayView2<f64>) -> Error {
 }
 
 impl Keep {
-    fn check(self) -> Result<()> {
-        match self {
-            Self::Count(0) => Err(Error::parameter("the number of components", 0, "at least 1")),
-            Self::Share(share) if !(share > 0.0 && share <= 1.0) => {
-                Err(Error::parameter("the share of variance", share, "above 0 and at most 1"))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// How many of the falling `variances` to keep. Those that are mere rounding error never are.
     fn count(self, variances: &[f64], total: f64, (rows, width): (usize, usize)) -> usize {
         let noise = variances[0] * f64::EPSILON * (8 + rows.min(width)) as f64 + total * f64::EPSILON * 8.0;

@@ -1,4 +1,8 @@
-use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Choice, Cohort, Configurable, Learner, Model, Overview, Parameter, Prediction, Request, Result, Run,
+    Schema, Stored, Table, Task,
+};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{FittedPca, Pca};
@@ -30,6 +34,17 @@ impl<L> WithPca<L> {
     }
 }
 
+impl<L: 'static> Configurable for WithPca<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let within = |own: Parameter<Pca>| own.within(|it: &Self| &it.pca, |it, pca| Self { pca, ..it });
+        Pca::parameters().into_iter().map(within).collect()
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl<L: Learner> Learner for WithPca<L> {
     type Model = WithPcaModel<L::Model>;
 
@@ -42,6 +57,10 @@ impl<L: Learner> Learner for WithPca<L> {
 
     fn supports(&self, task: Task) -> bool {
         self.learner.supports(task)
+    }
+
+    fn supports_causes(&self) -> bool {
+        self.learner.supports_causes()
     }
 }
 
@@ -64,13 +83,27 @@ impl<M> WithPcaModel<M> {
     }
 }
 
+impl<M: Serialize + DeserializeOwned> Stored for WithPcaModel<M> {}
+
 impl<M: Model> Model for WithPcaModel<M> {
     fn schema(&self) -> &Schema {
         self.pca.schema()
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.pca.dense.qualify(queries, self.model.predict(&self.pca.transform(queries)?)?)
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.pca.dense.qualify(queries, self.model.predict_with(&self.pca.transform(queries)?, request)?)
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        [vec![self.pca.choice()], self.model.choices()].concat()
+    }
+
+    fn overview(&self, time: Option<f64>) -> Result<Option<Overview>> {
+        self.model.overview(time)
     }
 
     fn notes(&self) -> Vec<String> {

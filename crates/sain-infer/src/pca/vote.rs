@@ -23,6 +23,12 @@ pub enum Ballot {
     InverseSquare,
 }
 
+impl Ballot {
+    /// Each ballot under its name as a parameter.
+    pub const WORDS: [(&'static str, Self); 2] =
+        [("equal", Self::Equal), ("inverse-square", Self::InverseSquare)];
+}
+
 /// Points with outcomes, which vote on the queries nearest to them by Euclidean distance.
 ///
 /// The search is exact. Records tied at the k-th place share it, so row order never decides a vote,

@@ -153,8 +153,9 @@ fn bad_settings_are_named() {
     let new = Delta::new;
     let faults = [
         (new().k(0), "k is 0"),
-        (new().delta(-0.1), "δ is -0.1"),
-        (new().delta(GAP), "δ is NaN"),
+        (new().delta(-0.1), "delta is -0.1"),
+        (new().delta(GAP), "delta is NaN"),
+        (new().delta(2.5), "delta is 2.5"),
         (new().level(95.0), "level"),
         (new().horizon(-1.0), "horizon"),
     ];

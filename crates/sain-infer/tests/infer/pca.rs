@@ -144,7 +144,7 @@ fn bad_input_is_named() {
     );
     assert!(problem(Pca::new(), Array2::zeros((0, 3))).contains("0 by 3"));
     assert!(problem(Pca::new().components(0), uneven((3, 3))).contains("components"));
-    assert!(problem(Pca::new().share(95.0), uneven((3, 3))).contains("share"));
+    assert!(problem(Pca::new().share(95.0), uneven((3, 3))).contains("variance is 95"));
     let projection = Pca::new().fit_matrix(uneven((9, 3)).view()).unwrap();
     assert!(projection.transform(uneven((1, 4)).view()).is_err());
     assert!(projection.inverse_transform(uneven((1, 4)).view()).is_err());
