@@ -78,7 +78,7 @@ impl Additive {
         weights: &[f64],
         problem: &Problem,
         rng: &mut (impl Rng + Send),
-        step: &(impl Fn() + Sync),
+        step: &(impl Fn() -> Result<()> + Sync),
     ) -> Result<(Self, Findings)> {
         let columns = table.columns();
         let fit = |(column, &weight): (&Column, &f64)| (weight > 0.0).then(|| Scalar::fit(column)).flatten();
@@ -95,19 +95,19 @@ impl Additive {
                 || model.try_stumps(table, problem, &used, &bins, rng),
             );
             trials.extend([line?, steps?]);
-            step();
+            step()?;
             let emphasis = emphasis(&trials[0].importance, &trials[1].importance);
             let chosen = used.iter().copied().filter(|&at| emphasis[at].highest() > 0.0).collect();
             trials.push(model.try_ridge(table, problem, Shape::Curve, chosen, Some(&emphasis))?);
         } else {
-            step();
+            step()?;
         }
-        step();
+        step()?;
         let views = views_of(columns, weights)
             .into_par_iter()
             .map(|(kind, criteria)| try_view(table, problem, kind, criteria));
         trials.extend(views.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?);
-        step();
+        step()?;
 
         let mut findings = model.combine(problem, trials);
         let mut screened = Vec::from_iter(0..used.len());

@@ -166,11 +166,7 @@ impl Reporter {
                     let doubt: f64 =
                         all.iter().zip(&factors).map(|(score, factor)| score.doubt * factor * factor).sum();
                     let margin = reach * (jackknife(wobble) + doubt + variance).sqrt();
-                    Interval {
-                        low: sigmoid(odds - margin),
-                        high: sigmoid(odds + margin),
-                        level: Interval::DEFAULT_LEVEL,
-                    }
+                    Interval { low: sigmoid(odds - margin), high: sigmoid(odds + margin), level }
                 };
                 let mut estimate = ClassEstimate::new(
                     names.clone(),
@@ -187,7 +183,7 @@ impl Reporter {
                 let interval = margin.map(|margin| Interval {
                     low: value - deviation * margin,
                     high: value + deviation * margin,
-                    level: Interval::DEFAULT_LEVEL,
+                    level,
                 });
                 let mut prediction = Prediction::from(NumberEstimate { value, interval });
                 prediction.flags.extend(interval.is_none().then_some(Flag::TooFewRecords));
@@ -198,7 +194,7 @@ impl Reporter {
                 None,
             ),
             Self::Survival { steps, horizon } => {
-                let curve = curve(steps, *horizon, first.total, jackknife(first.wobble) + first.doubt, reach);
+                let curve = curve(steps, *horizon, first.total, jackknife(first.wobble) + first.doubt, level);
                 (curve.into(), lens(ScoreScale::LogHazard, first.base, first.total, 1.0))
             }
         }
@@ -233,9 +229,10 @@ fn class_lens(scores: &[Score], class: usize, name: &str) -> Lens {
     Lens { scale: ScoreScale::LogOdds, class: Some(name.to_owned()), base, score, factors }
 }
 
-fn curve(steps: &[HazardStep], horizon: f64, score: f64, variance: f64, reach: f64) -> SurvivalEstimate {
+fn curve(steps: &[HazardStep], horizon: f64, score: f64, variance: f64, level: f64) -> SurvivalEstimate {
+    let reach = normal_quantile(0.5 + level / 2.0);
     let relative = score.clamp(-100.0, 100.0).exp();
-    let mut band = Interval { low: 1.0, high: 1.0, level: Interval::DEFAULT_LEVEL };
+    let mut band = Interval { low: 1.0, high: 1.0, level };
     let step = |step: &HazardStep| {
         let (hazard, spread) =
             (step.cumulative * relative, (reach * (variance + step.variance).sqrt()).exp());
@@ -256,10 +253,6 @@ fn curve(steps: &[HazardStep], horizon: f64, score: f64, variance: f64, reach: f
         let along = |step: &SurvivalStep| SurvivalStep { probability: step.band.map_or(1.0, edge), ..*step };
         SurvivalEstimate::new(curve.steps.iter().map(along).collect(), horizon).expected_time()
     };
-    curve.interval = Some(Interval {
-        low: area(|band| band.low),
-        high: area(|band| band.high),
-        level: Interval::DEFAULT_LEVEL,
-    });
+    curve.interval = Some(Interval { low: area(|band| band.low), high: area(|band| band.high), level });
     curve
 }

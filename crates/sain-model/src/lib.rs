@@ -20,7 +20,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rand::SeedableRng;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use sain_core::{Cohort, Column, DEFAULT_SEED, Error, Learner, Outcome, Progress, Result, Scale};
+use sain_core::{
+    Cohort, Column, Configurable, DEFAULT_SEED, Learner, Outcome, Parameter, Progress, Result, Run, Scale,
+    Task,
+};
 use sain_encode::Metric;
 use sain_metric::MissingRule;
 use sain_stats::Folds;
@@ -137,27 +140,34 @@ impl Sain {
     pub fn progress(self, progress: Progress) -> Self {
         Self { progress, ..self }
     }
+}
 
-    fn check(&self) -> Result<()> {
-        sain_stats::check_level(self.level)?;
-        match (self.k, self.horizon) {
-            (Some(0), _) => Err(Error::parameter("k", 0, "at least 1")),
-            (_, Some(horizon)) if !(horizon.is_finite() && horizon > 0.0) => {
-                Err(Error::parameter("horizon", horizon, "a finite time above 0"))
-            }
-            _ => Ok(()),
-        }
+impl Configurable for Sain {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count("k", "The number of neighbours", 1..=usize::MAX, |it: &Self| it.k, Self::k),
+            Parameter::level(|it: &Self| it.level, Self::level),
+            Parameter::horizon(|it: &Self| it.horizon, Self::horizon),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone()).shares(run.listed.is_some())
     }
 }
 
 impl Learner for Sain {
     type Model = SainModel;
 
+    fn supports(&self, task: Task) -> bool {
+        matches!(task, Task::Classification | Task::Regression | Task::Survival)
+    }
+
     fn fit(&self, cohort: &Cohort) -> Result<SainModel> {
-        self.check()?;
+        self.check_parameters()?;
         cohort.require(1)?;
         let done = AtomicUsize::new(0);
-        let step = || _ = self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, STEPS);
+        let step = || self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, STEPS);
         // Fitted before the shuffle, so that an error names the user's row.
         let mut metric = self.metric.fit(cohort.table())?;
         let schema = metric.schema().clone();
@@ -195,7 +205,7 @@ impl Learner for Sain {
         let held_out =
             [&blend.held_out[..sample.rows()], &findings.held_out[sample.rows()..problem.rows()]].concat();
         reporter.calibrate(&problem, &held_out, self.level)?;
-        step();
+        step()?;
 
         Ok(SainModel {
             names: schema.fields().iter().map(|field| field.name.as_str().into()).collect(),

@@ -136,6 +136,8 @@ impl SainModel {
     }
 }
 
+impl sain_core::Stored for SainModel {}
+
 impl Model for SainModel {
     fn schema(&self) -> &Schema {
         &self.schema
