@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::inputs::{encode, predict_rows};
 
-/// A curve has at most this many steps, however many events the cohort has.
-const MOST_STEPS: usize = 512;
-
 /// Cox's proportional hazards with a ridge penalty. Tied times follow Breslow's rule in the slopes, and
 /// Efron's in the baseline.
 ///
@@ -69,7 +66,7 @@ impl Learner for Cox {
             cohort.weights(),
         )?;
         let scores = fit.line.scores(matrix.view());
-        let baseline = BaselineHazard::efron(times, events, cohort.weights(), &scores)?.thinned(MOST_STEPS);
+        let baseline = BaselineHazard::efron(times, events, cohort.weights(), &scores)?;
         Ok(CoxModel { dense, line: fit.line, baseline, horizon: times.iter().copied().fold(0.0, f64::max) })
     }
 

@@ -47,6 +47,6 @@ pub(crate) fn row_weights(weights: Option<&[f64]>, rows: usize) -> Result<Vec<f6
     }
     match weights.iter().any(|&weight| weight > 0.0) {
         true => Ok(weights),
-        false => Err(Error::data("there is no record to estimate from", "add records")),
+        false => Err(Error::too_few("there is no record to estimate from", "add records")),
     }
 }

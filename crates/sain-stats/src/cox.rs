@@ -1,13 +1,12 @@
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use sain_core::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::check::{check_finite, check_length};
+use crate::check::check_length;
 use crate::newton::{Loss, Newton};
-use crate::survival::check_follow_up;
-use crate::{BaselineHazard, Linear, rising_order};
+use crate::{BaselineHazard, Linear, PartialLikelihood, RiskSets};
 
-/// Cox's proportional hazards, penalised, with Breslow's rule for tied times. The penalty is
+/// Cox's proportional hazards, penalised, with Efron's rule for tied times. The penalty is
 /// scikit-survival's `alpha`.
 ///
 /// ```
@@ -77,7 +76,8 @@ impl<'a> Cox<'a> {
     ) -> Result<Vec<FittedCox>> {
         check_length("times", times.len(), x.nrows())?;
         let offsets = self.offsets.map_or_else(|| vec![0.0; times.len()], <[f64]>::to_vec);
-        let mut loss = PartialLikelihood::new(times, events, weights, &offsets)?;
+        let sets = RiskSets::new(times, events, weights)?;
+        let mut loss = CoxLoss { likelihood: sets.likelihood(&offsets)?, sets: &sets, offsets: &offsets };
         let fits = Newton::new(x, weights)?.path(&mut loss, &[0.0], penalties)?;
         let finish = |mut line: Linear| {
             let mut scores = line.scores(x);
@@ -85,96 +85,30 @@ impl<'a> Cox<'a> {
             let centre = crate::mean(&scores, weights);
             line.intercept -= centre;
             scores.iter_mut().zip(&offsets).for_each(|(score, offset)| *score += offset - centre);
-            Ok(FittedCox { line, baseline: BaselineHazard::breslow(times, events, weights, &scores)? })
+            Ok(FittedCox { line, baseline: sets.likelihood(&scores)?.baseline() })
         };
         fits.into_iter().flatten().map(finish).collect()
     }
-
-    /// Minus the log of the partial likelihood of these log hazards, such as on held-out rows.
-    pub fn loss(scores: &[f64], times: &[f64], events: &[bool], weights: Option<&[f64]>) -> Result<f64> {
-        Ok(PartialLikelihood::new(times, events, weights, scores)?
-            .move_to(&Array2::zeros((1, times.len())))
-            .0)
-    }
 }
 
-struct PartialLikelihood<'a> {
+struct CoxLoss<'a> {
+    sets: &'a RiskSets,
     offsets: &'a [f64],
-    weights: Vec<f64>,
-    /// Each row's weight if it is an event, else 0.
-    deaths: Vec<f64>,
-    /// The position of each row's time among the distinct times.
-    slots: Vec<usize>,
-    deaths_by_slot: Vec<f64>,
-    /// Each row's weight times its hazard.
-    risks: Vec<f64>,
-    /// The risk of all who are followed until each time.
-    at_risk: Vec<f64>,
-    /// Each row's expected number of events.
-    expected: Array2<f64>,
+    likelihood: PartialLikelihood<'a>,
 }
 
-impl<'a> PartialLikelihood<'a> {
-    fn new(times: &[f64], events: &[bool], weights: Option<&[f64]>, offsets: &'a [f64]) -> Result<Self> {
-        let weights = check_follow_up(times, events, weights)?;
-        check_length("scores", offsets.len(), times.len())?;
-        check_finite("scores", offsets)?;
-        let deaths: Vec<f64> = weights.iter().zip(events).map(|(w, &event)| w * f64::from(event)).collect();
-        let (mut slots, mut deaths_by_slot) = (vec![0; times.len()], Vec::new());
-        for tied in rising_order(times).chunk_by(|&a, &b| times[a] == times[b]) {
-            tied.iter().for_each(|&row| slots[row] = deaths_by_slot.len());
-            deaths_by_slot.push(tied.iter().map(|&row| deaths[row]).sum());
-        }
-        let (risks, at_risk, expected) = Default::default();
-        Ok(Self { offsets, weights, deaths, slots, deaths_by_slot, risks, at_risk, expected })
-    }
-
-    /// For each time, the sum of `amounts` over the rows followed at least that long.
-    fn still_followed(&self, amounts: impl Iterator<Item = f64>) -> Vec<f64> {
-        let mut sums = vec![0.0; self.deaths_by_slot.len()];
-        self.slots.iter().zip(amounts).for_each(|(&slot, amount)| sums[slot] += amount);
-        (1..sums.len()).rev().for_each(|slot| sums[slot - 1] += sums[slot]);
-        sums
-    }
-
-    /// The running sum of each time's hazard multiplied by `factor`.
-    fn accumulated(&self, factor: impl Fn(usize) -> f64) -> Vec<f64> {
-        let mut sum = 0.0;
-        let add = |(slot, &deaths): (usize, &f64)| {
-            if deaths > 0.0 {
-                sum += deaths / self.at_risk[slot] * factor(slot);
-            }
-            sum
-        };
-        self.deaths_by_slot.iter().enumerate().map(add).collect()
-    }
-}
-
-impl Loss for PartialLikelihood<'_> {
+impl Loss for CoxLoss<'_> {
     fn move_to(&mut self, scores: &Array2<f64>) -> (f64, Array2<f64>) {
-        let mut scores: Vec<f64> =
-            scores.iter().zip(self.offsets).map(|(score, offset)| score + offset).collect();
-        let highest = crate::link::highest(&scores);
-        scores.iter_mut().for_each(|score| *score = (*score - highest).max(-600.0));
-        self.risks = scores.iter().zip(&self.weights).map(|(score, weight)| weight * score.exp()).collect();
-        self.at_risk = self.still_followed(self.risks.iter().copied());
-        let hazard = self.accumulated(|_| 1.0);
-        let shape = (1, scores.len());
-        self.expected = Array2::from_shape_fn(shape, |(_, row)| self.risks[row] * hazard[self.slots[row]]);
-        let with_deaths = self.deaths_by_slot.iter().zip(&self.at_risk).filter(|(deaths, _)| **deaths > 0.0);
-        let loss = with_deaths.map(|(deaths, at_risk)| deaths * at_risk.ln()).sum::<f64>();
-        (loss - crate::dot(&self.deaths, &scores), &self.expected - &ndarray::aview1(&self.deaths))
+        let totals = Vec::from_iter(scores.iter().zip(self.offsets).map(|(score, offset)| score + offset));
+        self.likelihood = self.sets.evaluate(&totals);
+        (self.likelihood.loss, Array1::from(self.likelihood.gradient()).insert_axis(Axis(0)))
     }
 
     fn curvature(&self) -> Array2<f64> {
-        self.expected.clone()
+        Array1::from(self.likelihood.expected.clone()).insert_axis(Axis(0))
     }
 
     fn bend(&self, change: &mut Array2<f64>) {
-        let moved = self.still_followed(change.iter().zip(&self.risks).map(|(change, risk)| change * risk));
-        let shared = self.accumulated(|slot| moved[slot] / self.at_risk[slot]);
-        for (row, (change, expected)) in change.iter_mut().zip(&self.expected).enumerate() {
-            *change = *change * expected - self.risks[row] * shared[self.slots[row]];
-        }
+        self.likelihood.times_hessian(change.as_slice_mut().unwrap_or_default());
     }
 }

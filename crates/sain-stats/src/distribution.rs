@@ -24,6 +24,15 @@ pub fn normal_quantile(share: f64) -> f64 {
     if (0.0..=1.0).contains(&share) { Normal::standard().inverse_cdf(share) } else { f64::NAN }
 }
 
+/// How many standard errors an interval at this level reaches to either side.
+///
+/// ```
+/// assert!((sain_stats::z_score(0.95) - 1.959963984540054).abs() < 1e-9);
+/// ```
+pub fn z_score(level: f64) -> f64 {
+    normal_quantile(0.5 + level / 2.0)
+}
+
 /// The quantile of Student's t; NaN outside [0, 1] or without positive degrees of freedom.
 ///
 /// ```
@@ -70,7 +79,7 @@ pub fn wilson(successes: f64, trials: f64, level: f64) -> Interval {
     if trials <= 0.0 {
         return Interval { low: 0.0, high: 1.0, level };
     }
-    let (z, share) = (normal_quantile(0.5 + level / 2.0), (successes / trials).clamp(0.0, 1.0));
+    let (z, share) = (z_score(level), (successes / trials).clamp(0.0, 1.0));
     let centre = (share * trials + z * z / 2.0) / (trials + z * z);
     let reach = z * (share * (1.0 - share) * trials + z * z / 4.0).sqrt() / (trials + z * z);
     Interval { low: (centre - reach).max(0.0).min(share), high: (centre + reach).min(1.0).max(share), level }

@@ -15,39 +15,51 @@
 //! ```
 
 mod axes;
+mod bound;
 mod check;
+mod conformal;
 mod cox;
 mod distribution;
 mod eigen;
 mod folds;
+mod hazard;
 mod linalg;
 mod linear;
 mod link;
 mod logistic;
 mod newton;
+mod patients;
 mod random;
 mod ridge;
+mod risk_sets;
 mod spectrum;
 mod summary;
 mod survival;
+mod thinning;
 
 pub use axes::Axes;
+pub use bound::OutcomeBound;
 pub use check::check_level;
+pub use conformal::ConformalQuantile;
 pub use cox::{Cox, FittedCox};
 pub use distribution::{
-    TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson,
+    TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson, z_score,
 };
 pub use eigen::Eigen;
 pub use folds::{Fold, Folds, Scheme, Split, Units};
+pub use hazard::BaselineHazard;
 pub use linalg::{Cholesky, dot, gram};
 pub use linear::Linear;
 pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
 pub use logistic::{FittedLogistic, Logistic};
 pub use ndarray;
-pub use random::stream;
+pub use patients::Patients;
+pub use random::{sample_rows, stream};
 pub use ridge::{FittedRidge, Ridge};
+pub use risk_sets::{PartialLikelihood, RiskSets};
 pub use spectrum::Spectrum;
 pub use summary::{
     Moments, effective_size, mean, pearson, quantile, quantile_of_sorted, ranks, rising_order, variance,
 };
-pub use survival::{BaselineHazard, RiskStep, kaplan_meier, risk_table};
+pub use survival::{RiskStep, aalen_johansen, kaplan_meier, log_log_band, observed_curve, risk_table};
+pub use thinning::{steps_to_keep, thin_curve};

@@ -1,8 +1,12 @@
-use sain_core::{Error, Interval, Result, SurvivalEstimate, SurvivalStep};
+//! The curves that a set of follow-up times shows by itself, with no model.
+
+use sain_core::{
+    Cohort, CurvePoint, Error, Incidence, Interval, Labels, Outcome, Result, SurvivalEstimate, SurvivalStep,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::check::{check_finite, check_length, row_weights};
-use crate::{check_level, normal_quantile, rising_order};
+use crate::{Patients, check_level, rising_order, wilson, z_score};
 
 /// What happened at one distinct time, in weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,8 +52,10 @@ pub fn risk_table(times: &[f64], events: &[bool], weights: Option<&[f64]>) -> Re
     Ok(table)
 }
 
-/// The Kaplan-Meier curve, with Greenwood's log-log bands and an interval for the mean restricted
-/// to `horizon`. The bands take weights as counts, so scale votes to their effective size first.
+/// The Kaplan-Meier curve, with Greenwood's log-log bands, and Wilson's where it has reached 0.
+///
+/// The mean is restricted to `horizon`, or to the last time if that is earlier. The bands take weights
+/// as counts, so scale votes to their effective size first.
 ///
 /// ```
 /// let curve = sain_stats::kaplan_meier(&[1.0, 2.0, 3.0, 4.0], &[true, false, true, false], None, 4.0, 0.95)?;
@@ -64,148 +70,126 @@ pub fn kaplan_meier(
     level: f64,
 ) -> Result<SurvivalEstimate> {
     check_level(level)?;
-    if !(horizon.is_finite() && horizon >= 0.0) {
-        return Err(Error::parameter("the horizon", horizon, "finite and at least 0"));
+    if horizon.is_nan() || horizon < 0.0 {
+        return Err(Error::parameter("the horizon", horizon, "at least 0"));
     }
-    let z = normal_quantile(0.5 + level / 2.0);
-    let (mut probability, mut greenwood) = (1.0, 0.0);
+    let table = risk_table(times, events, weights)?;
+    let (z, mut probability, mut greenwood) = (z_score(level), 1.0, 0.0);
     let (mut steps, mut terms) = (Vec::new(), Vec::new());
-    for RiskStep { time, at_risk, events, .. } in risk_table(times, events, weights)? {
-        if events > 0.0 {
-            let left = at_risk - events;
-            let term = if left > 0.0 { events / (at_risk * left) } else { 0.0 };
-            (probability, greenwood) = (probability * (left / at_risk), greenwood + term);
-            steps.push(SurvivalStep {
-                time,
-                probability,
-                band: log_log_band(probability, greenwood, z),
-                at_risk,
-            });
-            terms.push(term);
-        }
+    for step in table.iter().filter(|step| step.events > 0.0) {
+        let trials = step.at_risk / probability;
+        probability *= (step.at_risk - step.events) / step.at_risk;
+        greenwood += step.greenwood();
+        let band = log_log_band(probability, probability * greenwood.sqrt() * z, level)
+            .unwrap_or_else(|| wilson(probability * trials, trials, level));
+        steps.push(SurvivalStep { time: step.time, probability, band: Some(band), at_risk: step.at_risk });
+        terms.push(step.greenwood());
     }
-    let (mut area_after, mut until, mut variance) = (0.0, horizon, 0.0);
-    for (step, term) in steps.iter().zip(terms).rev().filter(|(step, _)| step.time < horizon) {
+    let follow_up = table.last().map_or(0.0, |step| step.time);
+    let mut curve = SurvivalEstimate::new(steps, follow_up).restricted_to(horizon);
+
+    let (mut area_after, mut until, mut variance) = (0.0, curve.horizon, 0.0);
+    for (step, term) in curve.steps.iter().zip(terms).rev().filter(|(step, _)| step.time < curve.horizon) {
         area_after += step.probability * (until - step.time);
         (until, variance) = (step.time, variance + area_after * area_after * term);
     }
-    let mut curve = SurvivalEstimate::new(steps, horizon);
-    let (mean, reach) = (curve.expected_time(), z * f64::sqrt(variance));
     // With no event before the horizon the formula gives 0, which is no measure of certainty.
-    curve.interval = (variance > 0.0).then(|| Interval {
-        low: (mean - reach).max(0.0),
-        high: (mean + reach).min(horizon.max(mean)),
-        level,
-    });
+    if variance > 0.0 {
+        let (mean, margin) = (curve.expected_time(), z * f64::sqrt(variance));
+        let high = (mean + margin).min(curve.horizon.max(mean));
+        curve.interval = Some(Interval::new((mean - margin).max(0.0), high, level));
+    }
     Ok(curve)
 }
 
-/// The transformation has no value where the curve is at 0 or 1.
-fn log_log_band(probability: f64, greenwood: f64, z: f64) -> Option<Interval> {
-    let power = (z * greenwood.sqrt() / -probability.ln()).exp();
-    (probability > 0.0 && probability < 1.0).then(|| Interval {
-        low: probability.powf(power),
-        high: probability.powf(1.0 / power),
-        level: Interval::DEFAULT_LEVEL,
-    })
+impl RiskStep {
+    /// What this time adds to Greenwood's variance of the log of survival.
+    fn greenwood(&self) -> f64 {
+        let left = self.at_risk - self.events;
+        if left > 0.0 { self.events / (self.at_risk * left) } else { 0.0 }
+    }
 }
 
-/// A cumulative hazard, which rises at each time with an event.
+/// The band `probability ± margin`, formed on the log-log scale so that it stays within 0 and 1.
+/// That scale has no place for 0 and 1 themselves, and a margin of 0 gives no band.
 ///
 /// ```
-/// let hazard = sain_stats::BaselineHazard::nelson_aalen(&[1.0, 2.0], &[true, true], None)?;
-/// assert_eq!((hazard.at(0.5), hazard.at(1.0), hazard.at(9.0)), (0.0, 0.5, 1.5));
+/// assert_eq!(sain_stats::log_log_band(0.9, 0.1, 0.95).unwrap().to_string(), "0.739 to 0.964");
+/// ```
+pub fn log_log_band(probability: f64, margin: f64, level: f64) -> Option<Interval> {
+    let power = (margin / (probability * -probability.ln())).exp();
+    (probability > 0.0 && probability < 1.0 && margin > 0.0)
+        .then(|| Interval::new(probability.powf(power), probability.powf(power.recip()), level))
+}
+
+/// The Aalen-Johansen estimate: the [`kaplan_meier`] curve of the first event, with the incidence of each
+/// level of `causes`. A censored row has no cause. The bands are by the delta method, on the log-log scale.
+///
+/// ```
+/// let causes = sain_core::Labels::new([Some("relapse"), None, Some("death"), Some("relapse")]);
+/// let curve = sain_stats::aalen_johansen(&[1.0, 2.0, 3.0, 4.0], &causes, None, 4.0, 0.95)?;
+/// assert_eq!(curve.incidence_at("death", 3.0).map(|point| point.probability), Some(0.375));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BaselineHazard {
-    times: Vec<f64>,
-    cumulative: Vec<f64>,
-    at_risk: Vec<f64>,
-}
-
-impl BaselineHazard {
-    /// The Nelson-Aalen estimate, which takes all rows to share one hazard.
-    pub fn nelson_aalen(times: &[f64], events: &[bool], weights: Option<&[f64]>) -> Result<Self> {
-        Self::breslow(times, events, weights, &vec![0.0; times.len()])
-    }
-
-    /// Breslow's estimate of the hazard at a score of 0, given each row's log hazard.
-    pub fn breslow(times: &[f64], events: &[bool], weights: Option<&[f64]>, scores: &[f64]) -> Result<Self> {
-        Self::estimate(times, events, weights, scores, |_| 1)
-    }
-
-    /// Efron's estimate, in which events at one time come one after another. Without ties it is
-    /// Breslow's, whose curves lie too high where follow-up is counted in years or visits.
-    pub fn efron(times: &[f64], events: &[bool], weights: Option<&[f64]>, scores: &[f64]) -> Result<Self> {
-        let rows = risk_table(times, events, None)?;
-        let tied = |time: f64| rows[rows.partition_point(|step| step.time < time)].events as u32;
-        Self::estimate(times, events, weights, scores, tied)
-    }
-
-    /// The events at each time leave the risk set in `turns(time)` equal parts.
-    fn estimate(
-        times: &[f64],
-        events: &[bool],
-        weights: Option<&[f64]>,
-        scores: &[f64],
-        turns: impl Fn(f64) -> u32,
-    ) -> Result<Self> {
-        let weights = check_follow_up(times, events, weights)?;
-        check_length("scores", scores.len(), times.len())?;
-        check_finite("scores", scores)?;
-        let risks: Vec<f64> =
-            weights.iter().zip(scores).map(|(w, &score)| w * relative_hazard(score)).collect();
-        let (counted, exposed) =
-            (risk_table(times, events, Some(&weights))?, risk_table(times, events, Some(&risks))?);
-        let (mut hazard, mut sum) = (Self::default(), 0.0);
-        for (step, exposure) in counted.iter().zip(exposed).filter(|(step, _)| step.events > 0.0) {
-            let count = turns(step.time);
-            let left = |turn| f64::from(count) * exposure.at_risk - f64::from(turn) * exposure.events;
-            sum += (0..count).map(|turn| step.events / left(turn)).sum::<f64>();
-            hazard.times.push(step.time);
-            hazard.cumulative.push(sum);
-            hazard.at_risk.push(step.at_risk);
+pub fn aalen_johansen(
+    times: &[f64],
+    causes: &Labels,
+    weights: Option<&[f64]>,
+    horizon: f64,
+    level: f64,
+) -> Result<SurvivalEstimate> {
+    let events = Vec::from_iter((0..causes.len()).map(|row| causes.code(row).is_some()));
+    let mut curve = kaplan_meier(times, &events, weights, horizon, level)?;
+    let (any_cause, z) = (risk_table(times, &events, weights)?, z_score(level));
+    for (code, cause) in causes.levels().iter().enumerate() {
+        let is_own = Vec::from_iter((0..causes.len()).map(|row| causes.code(row) == Some(code)));
+        let own_cause = risk_table(times, &is_own, weights)?;
+        let (mut points, mut survival, mut incidence) = (Vec::new(), 1.0, 0.0);
+        // The variance is a quadratic in the incidence so far, and these are its coefficients.
+        let (mut constant, mut linear, mut square) = (0.0, 0.0, 0.0);
+        for (any, own) in any_cause.iter().zip(own_cause).filter(|(any, _)| any.events > 0.0) {
+            let (rise, trials) = (survival * own.events / any.at_risk, any.at_risk / survival);
+            incidence = f64::min(incidence + rise, 1.0);
+            let shared = rise / any.at_risk;
+            constant += shared * (survival - rise) + incidence * (incidence * any.greenwood() + 2.0 * shared);
+            linear -= 2.0 * (incidence * any.greenwood() + shared);
+            square += any.greenwood();
+            survival *= (any.at_risk - any.events) / any.at_risk;
+            let variance = (square * incidence + linear) * incidence + constant;
+            let band = log_log_band(1.0 - incidence, z * variance.sqrt(), level)
+                .filter(|_| variance > 1e-14)
+                .map_or_else(|| wilson(incidence * trials, trials, level), |band| band.map(|it| 1.0 - it));
+            points.push(CurvePoint { probability: incidence, band: Some(band) });
         }
-        Ok(hazard)
+        curve.incidence.push(Incidence { cause: cause.clone(), points });
     }
-
-    /// The same hazard at no more than `most` of its times, evenly spread and the last among them.
-    pub fn thinned(&self, most: usize) -> Self {
-        let stride = self.times.len().div_ceil(most.max(1)).max(1);
-        let kept = |all: &[f64]| all.rchunks(stride).rev().filter_map(<[_]>::last).copied().collect();
-        Self { times: kept(&self.times), cumulative: kept(&self.cumulative), at_risk: kept(&self.at_risk) }
-    }
-
-    /// The times of the events, in rising order.
-    pub fn times(&self) -> &[f64] {
-        &self.times
-    }
-
-    /// The cumulative hazard at each of [`Self::times`].
-    pub fn cumulative(&self) -> &[f64] {
-        &self.cumulative
-    }
-
-    /// The cumulative hazard up to and including `time`.
-    pub fn at(&self, time: f64) -> f64 {
-        self.cumulative[..self.times.partition_point(|&event| event <= time)].last().copied().unwrap_or(0.0)
-    }
-
-    /// The curve `exp(−H(t) · e^score)` of a patient with this log hazard.
-    pub fn curve(&self, score: f64, horizon: f64) -> SurvivalEstimate {
-        let relative = relative_hazard(score);
-        let step = |at: usize| SurvivalStep {
-            time: self.times[at],
-            probability: (-self.cumulative[at] * relative).exp(),
-            band: None,
-            at_risk: self.at_risk[at],
-        };
-        SurvivalEstimate::new((0..self.times.len()).map(step).collect(), horizon)
-    }
+    Ok(curve)
 }
 
-/// Bounded, so that sums and products of hazards stay finite and above 0.
-fn relative_hazard(score: f64) -> f64 {
-    score.clamp(-300.0, 300.0).exp()
+/// A cohort's own curve: [`aalen_johansen`] where causes compete, else [`kaplan_meier`].
+/// The rows of one patient count as one between them.
+///
+/// ```
+/// use sain_core::{Column, Table, Target};
+/// let table = Table::new([Column::numeric("days", [5.0, 5.0, 9.0]), Column::numeric("died", [1.0, 1.0, 0.0])])?;
+/// let cohort = table.cohort(&Target::survival("days", "died"))?.with_groups(vec![0, 0, 1])?;
+/// let curve = sain_stats::observed_curve(&cohort, f64::INFINITY, 0.95)?;
+/// assert_eq!((curve.beyond(5.0), curve.steps[0].at_risk), (0.5, 2.0));
+/// # Ok::<(), sain_core::Error>(())
+/// ```
+pub fn observed_curve(cohort: &Cohort, horizon: f64, level: f64) -> Result<SurvivalEstimate> {
+    let Outcome::Survival { times, events } = cohort.outcome() else {
+        return Err(Error::unsupported("a survival curve", cohort.outcome().task()));
+    };
+    let patients = Patients::of(cohort);
+    let weights = patients.shared_weights(cohort.weights());
+    let mut curve = match cohort.causes() {
+        Some(causes) => aalen_johansen(times, causes, Some(&weights), horizon, level)?,
+        None => kaplan_meier(times, events, Some(&weights), horizon, level)?,
+    };
+    if cohort.groups().is_some() {
+        let at_risk = patients.at_risk(times);
+        curve.steps.iter_mut().for_each(|step| step.at_risk = at_risk(step.time));
+    }
+    Ok(curve)
 }

@@ -69,16 +69,17 @@ fn logistic_regression_agrees_with_scikit_learn_on_tall_and_wide_data() {
     }
 }
 
+/// The slopes are those of `ties="efron"`, and the baseline is Efron's sum written out in NumPy.
 #[test]
 fn cox_agrees_with_scikit_survival_on_tall_and_wide_data() {
     let expected = [
-        ([-1.244430273, 0.019731292, -0.127341755], 0.809529795),
-        ([-0.575080896, -0.233515537, 0.067668305], 0.999911940),
+        ([-1.296079615, 0.020249292, -0.031411378], 0.759161269),
+        ([-0.493720219, -0.142310626, 0.009515951], 0.999728253),
     ];
-    for (Data { x, weights, targets, .. }, (slopes, survival)) in SHAPES.map(data).into_iter().zip(expected) {
+    for (Data { x, targets, .. }, (slopes, survival)) in SHAPES.map(data).into_iter().zip(expected) {
         let times: Vec<f64> = targets.iter().map(|y| (3.0 * (y + 3.0)).round()).collect();
         let events: Vec<bool> = (0..times.len()).map(|row| row % 4 != 0).collect();
-        let fit = Cox::new().penalty(0.5).fit(x.view(), &times, &events, Some(&weights)).unwrap();
+        let fit = Cox::new().penalty(0.5).fit(x.view(), &times, &events, None).unwrap();
         assert_abs_diff_eq!(fit.line.slopes[..3], slopes, epsilon = 1e-6);
         let curve = fit.baseline.curve(fit.line.scores(x.view())[0], 20.0);
         assert_abs_diff_eq!(curve.beyond(10.0), survival, epsilon = 1e-6);

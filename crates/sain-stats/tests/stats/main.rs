@@ -3,5 +3,6 @@
 mod eigen;
 mod fits;
 mod lipids;
+mod patients;
 mod summaries;
 mod survival;
