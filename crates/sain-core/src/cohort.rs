@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use crate::target::Known;
 use crate::{Error, Labels, Observed, Outcome, Result, Role, Table, Target};
 
 /// Records with known outcomes: what a [`Learner`](crate::Learner) is fitted on.
@@ -39,7 +40,9 @@ impl Cohort {
 
     pub(crate) fn from_table(table: &Table, asked: &Target) -> Result<Self> {
         let target = asked.resolved(table)?;
-        let (outcome, rows) = target.read(table)?;
+        let known = target.read(table)?;
+        target.check(table, &known)?;
+        let Known { rows, outcome, causes } = known;
         let mut inputs = table.clone();
         for name in target.columns() {
             inputs = inputs.with_role(name, Role::Outcome)?;
@@ -56,7 +59,11 @@ impl Cohort {
         if *asked != target {
             inputs = inputs.with_note(format!("the values of {name} make this {}", outcome.task()));
         }
-        Ok(Self { target, ..Self::new(&inputs, outcome)? })
+        if let Target::Survival { event: None, .. } = target {
+            inputs = inputs.with_note("with no event column, every record is taken to have had the event");
+        }
+        let cohort = Self { target, ..Self::new(&inputs, outcome)? };
+        if let Some(causes) = causes { cohort.with_causes(causes) } else { Ok(cohort) }
     }
 
     /// The same outcomes, groups and weights with other criteria, such as principal components.
@@ -101,11 +108,7 @@ impl Cohort {
 
     /// What happened to one record, with its cause.
     pub fn observed(&self, row: usize) -> Option<Observed> {
-        let mut observed = self.outcome.get(row)?;
-        if let (Observed::Survival { cause, .. }, Some(causes)) = (&mut observed, &self.causes) {
-            *cause = causes.get(row).map(str::to_owned);
-        }
-        Some(observed)
+        self.outcome.observed(self.causes(), row)
     }
 
     /// Each row's patient, numbered from 0 in the order of first appearance. Without groups, each row is one.

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Labels, Result, truth_of};
+use crate::{Error, Labels, Result, positive_by_name};
 
 /// The kind of outcome to predict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +76,14 @@ impl Outcome {
         })
     }
 
+    pub(crate) fn observed(&self, causes: Option<&Labels>, row: usize) -> Option<Observed> {
+        let mut observed = self.get(row)?;
+        if let (Observed::Survival { cause, .. }, Some(causes)) = (&mut observed, causes) {
+            *cause = causes.get(row).map(str::to_owned);
+        }
+        Some(observed)
+    }
+
     /// The given rows. Classes that none of them has are dropped, so match classes by label, not position.
     ///
     /// # Panics
@@ -93,13 +101,11 @@ impl Outcome {
         }
     }
 
-    /// Of two classes, the position of the one that reads as yes, true or 1, else of the rarer.
+    /// Of two classes, the position of the one whose [name](positive_by_name) is a finding, else of the rarer.
     pub fn positive_class(&self) -> Option<usize> {
         let Self::Classes(labels) = self else { return None };
-        let [first, second] = labels.levels() else { return None };
-        let counts = labels.counts();
-        let by_truth = [first, second].iter().position(|level| truth_of(level) == Some(true));
-        Some(by_truth.unwrap_or(usize::from(counts[1] <= counts[0])))
+        let [first, second] = labels.counts()[..] else { return None };
+        Some(positive_by_name(labels.levels()).unwrap_or(usize::from(second <= first)))
     }
 
     /// Refuses gaps and impossible values, and sorts the classes.

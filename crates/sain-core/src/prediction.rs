@@ -163,6 +163,23 @@ impl Prediction {
         if let Estimate::Survival(curve) = &self.estimate { Some(curve) } else { None }
     }
 
+    /// Of two classes, explains `class`, whichever of them the model explained.
+    pub fn explained_for(mut self, class: &str) -> Self {
+        let has_two_classes = self.class().is_some_and(|it| it.classes.len() == 2);
+        let Some(explanation) = self.explanation.as_mut().filter(|_| has_two_classes) else { return self };
+        if explanation.class.as_deref().is_some_and(|explained| explained != class) {
+            let whole = if explanation.scale == ScoreScale::Probability { 1.0 } else { 0.0 };
+            explanation.class = Some(class.to_owned());
+            (explanation.score, explanation.base) = (whole - explanation.score, whole - explanation.base);
+            let contributions = self.neighbours.iter_mut().filter_map(|it| it.contribution.as_mut());
+            for amount in explanation.criteria.iter_mut().map(|share| &mut share.amount).chain(contributions)
+            {
+                *amount = 0.0 - *amount;
+            }
+        }
+        self
+    }
+
     /// Why there is no answer, if there is none.
     pub fn abstained(&self) -> Option<&str> {
         if let Estimate::Abstained(reason) = &self.estimate { Some(reason) } else { None }

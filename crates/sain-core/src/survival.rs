@@ -53,6 +53,8 @@ pub struct SurvivalEstimate {
     pub horizon: f64,
     /// An interval for the restricted mean. One patient's own time varies far more.
     pub interval: Option<Interval>,
+    /// Where the patient's own time should fall, if a conformal bound was asked for. It has no upper end.
+    pub own_time: Option<Interval>,
     /// The time after which the curve follows the whole repository's hazard, not the neighbours'.
     pub borrowed_after: Option<f64>,
     /// Where causes compete, each one's incidence. With survival they sum to 1 at every step.
@@ -67,6 +69,7 @@ impl SurvivalEstimate {
             follow_up,
             horizon: follow_up,
             interval: None,
+            own_time: None,
             borrowed_after: None,
             incidence: Vec::new(),
         }

@@ -2,10 +2,13 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Error, Field, Kind, Outcome, Result, Table, truth_of};
+use crate::event::refuse_unnamed_event;
+use crate::{Column, Error, EventCoding, Field, Kind, Labels, Observed, Outcome, Result, Table};
 
 /// A target of more whole numbers than this is a number to predict, not a set of classes.
 const MOST_INFERRED_CLASSES: usize = 10;
+/// Fewer rows with no outcome than this show no pattern.
+const FEWEST_DROPPED: usize = 3;
 
 /// Which columns of a table hold the outcome.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,22 +29,6 @@ pub enum Target {
         /// How that column is written.
         #[serde(default)]
         coding: EventCoding,
-    },
-}
-
-/// How the event column of a survival outcome is written.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum EventCoding {
-    /// 1, true, yes or dead is the event, and its opposite is censoring.
-    #[default]
-    Flag,
-    /// These values are the event, and all others are censoring.
-    Values(Vec<String>),
-    /// Each value is a competing cause, except one.
-    Causes {
-        /// The value that means censoring.
-        censored: String,
     },
 }
 
@@ -111,30 +98,80 @@ impl Target {
         })
     }
 
-    /// The outcome of the rows that have one, and those rows.
-    pub(crate) fn read(&self, table: &Table) -> Result<(Outcome, Vec<usize>)> {
+    /// What happened to each row, where that is known. Unlike [`Table::cohort`], this serves any few rows.
+    ///
+    /// ```
+    /// use sain_core::{Column, Observed, Table, Target};
+    /// let table = Table::new([Column::numeric("stay", [3.0, f64::NAN])])?;
+    /// assert_eq!(Target::numbers("stay").observed(&table)?, [Some(Observed::Number(3.0)), None]);
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn observed(&self, table: &Table) -> Result<Vec<Option<Observed>>> {
+        let Known { rows, outcome, causes } = self.read(table)?;
+        let mut observed = vec![None; table.len()];
+        for (at, row) in rows.into_iter().enumerate() {
+            observed[row] = outcome.observed(causes.as_ref(), at);
+        }
+        Ok(observed)
+    }
+
+    /// The outcome of the rows that have one.
+    pub(crate) fn read(&self, table: &Table) -> Result<Known> {
         let columns: Vec<&Column> =
             self.columns().into_iter().map(|name| table.column(name)).collect::<Result<_>>()?;
         let rows: Vec<usize> =
             (0..table.len()).filter(|&row| !columns.iter().any(|c| c.is_missing(row))).collect();
         let pick = |numbers: Vec<f64>| rows.iter().map(|&row| numbers[row]).collect::<Vec<_>>();
-        let outcome = match self {
+        let (outcome, causes) = match self {
             Self::Inferred(_) => return self.resolved(table)?.read(table),
-            Self::Classes(_) => Outcome::Classes(columns[0].to_labels().select(&rows).sorted()),
-            Self::Numbers(_) => Outcome::Numbers(pick(numbers_of(columns[0])?)),
-            Self::Survival { .. } => {
-                let times = numbers_of(columns[0])?;
-                if let Some(row) = times.iter().position(|&time| time < 0.0) {
-                    let error = Error::data(format!("the time {} is negative", times[row]), "mend the cell");
-                    return Err(error.in_column(columns[0].name()).in_row(row));
-                }
-                let events =
-                    columns.get(1).map_or(Ok(vec![true; rows.len()]), |column| events_of(column, &rows))?;
-                Outcome::Survival { times: pick(times), events }
+            Self::Classes(_) => (Outcome::Classes(columns[0].to_labels().select(&rows).sorted()), None),
+            Self::Numbers(_) => (Outcome::Numbers(pick(numbers_of(columns[0])?)), None),
+            Self::Survival { coding, .. } => {
+                let (events, causes) = match columns.get(1) {
+                    Some(column) => coding.read(column, &rows)?,
+                    None => (vec![true; rows.len()], None),
+                };
+                (Outcome::Survival { times: pick(times_of(columns[0])?), events }, causes)
             }
         };
-        Ok((outcome, rows))
+        Ok(Known { rows, outcome, causes })
     }
+
+    /// Refuses a whole table from which this target would learn something that is not so.
+    pub(crate) fn check(&self, table: &Table, known: &Known) -> Result<()> {
+        let columns = self.columns();
+        match self {
+            Self::Survival { event: Some(event), coding, .. } => {
+                coding.check(table.column(event)?)?;
+                refuse_selective_times(table.column(columns[0])?, table.column(event)?)?;
+            }
+            Self::Survival { event: None, .. } => refuse_unnamed_event(table, columns[0])?,
+            _ => {}
+        }
+        let is_one_sided = match &known.outcome {
+            Outcome::Classes(labels) => labels.levels().len() == 1,
+            Outcome::Survival { events, .. } => !events.is_empty() && !events.contains(&false),
+            Outcome::Numbers(_) => false,
+        };
+        let dropped = table.len() - known.rows.len();
+        if is_one_sided && dropped >= FEWEST_DROPPED && dropped * 10 >= table.len() {
+            let problem = format!(
+                "{dropped} of {} rows have no outcome and all the others have the same one, \
+                 so an empty cell seems to mean that nothing happened",
+                table.len()
+            );
+            let remedy = "fill in the outcome and any time of last contact, or remove those rows";
+            return Err(Error::data(problem, remedy).in_column(columns[columns.len() - 1]));
+        }
+        Ok(())
+    }
+}
+
+/// The rows that have an outcome, with that outcome.
+pub(crate) struct Known {
+    pub(crate) rows: Vec<usize>,
+    pub(crate) outcome: Outcome,
+    pub(crate) causes: Option<Labels>,
 }
 
 fn numbers_of(column: &Column) -> Result<Vec<f64>> {
@@ -143,14 +180,44 @@ fn numbers_of(column: &Column) -> Result<Vec<f64>> {
     Ok(column.numbers().unwrap_or_default().into_owned())
 }
 
-fn events_of(column: &Column, rows: &[usize]) -> Result<Vec<bool>> {
-    let labels = column.to_labels();
-    let event = |&row: &usize| {
-        let label = labels.get(row).unwrap_or_default();
-        let fault = || {
-            Error::data(format!("{label:?} is not an event flag"), "write 1 for an event and 0 for censoring")
-        };
-        truth_of(label).ok_or_else(|| fault().in_column(column.name()).in_row(row))
+fn times_of(column: &Column) -> Result<Vec<f64>> {
+    if *column.kind() == Kind::Date {
+        let remedy = "give the time from the start of each patient's follow-up, such as a count of days";
+        return Err(Error::data("it holds dates, and not lengths of time", remedy).in_column(column.name()));
+    }
+    let times = numbers_of(column)?;
+    match times.iter().position(|&time| time < 0.0) {
+        Some(row) => {
+            let error = Error::data(format!("the time {} is negative", times[row]), "mend the cell");
+            Err(error.in_column(column.name()).in_row(row))
+        }
+        None => Ok(times),
+    }
+}
+
+/// Leaving out the rows with no time would leave out most of those who lived, or of those who did not.
+fn refuse_selective_times(time: &Column, event: &Column) -> Result<()> {
+    let labels = event.to_labels();
+    let (counts, mut timeless) = (labels.counts(), vec![0; labels.levels().len()]);
+    for code in (0..time.len()).filter(|&row| time.is_missing(row)).filter_map(|row| labels.code(row)) {
+        timeless[code] += 1;
+    }
+    let share_of_others = |code: usize| {
+        let others = |all: &[usize]| (all.iter().sum::<usize>() - all[code]) as f64;
+        others(&timeless) / others(&counts).max(1.0)
     };
-    rows.iter().map(event).collect()
+    for (code, level) in labels.levels().iter().enumerate() {
+        let share = timeless[code] as f64 / counts[code] as f64;
+        if timeless[code] >= FEWEST_DROPPED && share > 0.5 && share > 1.5 * share_of_others(code) {
+            let problem = format!(
+                "it is empty in {} of the {} rows where {} is {level}, and leaving them out would skew every risk",
+                timeless[code],
+                counts[code],
+                event.name()
+            );
+            let remedy = "give each row the time of its event or of its last contact";
+            return Err(Error::data(problem, remedy).in_column(time.name()));
+        }
+    }
+    Ok(())
 }

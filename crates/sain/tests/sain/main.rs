@@ -2,4 +2,5 @@
 
 mod methods;
 mod model_files;
+mod outcomes;
 mod readme;
