@@ -13,15 +13,16 @@ const TOLERANCE: f64 = 1e-6;
 
 /// One learner on one task.
 pub(super) struct Trial<'a, L: Learner> {
-    learner: &'a L,
-    task: Task,
+    pub(super) learner: &'a L,
+    pub(super) task: Task,
+    pub(super) level: Option<f64>,
     /// Most checks share one fit.
     usual: OnceCell<Fitted<L::Model>>,
 }
 
-struct Fitted<M> {
-    cohort: Cohort,
-    model: M,
+pub(super) struct Fitted<M> {
+    pub(super) cohort: Cohort,
+    pub(super) model: M,
 }
 
 impl<M: Model> Fitted<M> {
@@ -29,7 +30,7 @@ impl<M: Model> Fitted<M> {
         Ok(Self { model: learner.fit(&cohort)?, cohort })
     }
 
-    fn ask(&self, queries: &Table) -> Verdict<Vec<Prediction>> {
+    pub(super) fn ask(&self, queries: &Table) -> Verdict<Vec<Prediction>> {
         let answers = self.model.predict(queries)?;
         validity::check(&answers, queries.len(), &self.cohort)?;
         Ok(answers)
@@ -42,7 +43,7 @@ impl<M: Model> Fitted<M> {
 }
 
 /// NaN for an abstention.
-fn severity(answer: &Prediction) -> f64 {
+pub(super) fn severity(answer: &Prediction) -> f64 {
     match &answer.estimate {
         Estimate::Class(classes) => {
             classes.probabilities.iter().zip(0..).map(|(p, rank)| p * f64::from(rank)).sum()
@@ -53,7 +54,7 @@ fn severity(answer: &Prediction) -> f64 {
     }
 }
 
-fn same_bits(a: &impl Serialize, b: &impl Serialize, what: &str) -> Verdict {
+pub(super) fn same_bits(a: &impl Serialize, b: &impl Serialize, what: &str) -> Verdict {
     ensure(rmp_serde::to_vec_named(a)? == rmp_serde::to_vec_named(b)?, format!("{what} changes the bits"))
 }
 
@@ -66,13 +67,13 @@ fn scattered_gaps(table: &Table) -> Verdict<Table> {
 }
 
 /// The usual queries, which have gaps.
-fn queries() -> Verdict<Table> {
+pub(super) fn queries() -> Verdict<Table> {
     scattered_gaps(&Patients::queries()?.table)
 }
 
 impl<'a, L: Learner<Model: Serialize + DeserializeOwned>> Trial<'a, L> {
-    pub(super) fn new(learner: &'a L, task: Task) -> Self {
-        Self { learner, task, usual: OnceCell::new() }
+    pub(super) fn new(learner: &'a L, task: Task, level: Option<f64>) -> Self {
+        Self { learner, task, level, usual: OnceCell::new() }
     }
 
     pub(super) fn run(&self, check: Check) -> Verdict {
@@ -97,6 +98,15 @@ impl<'a, L: Learner<Model: Serialize + DeserializeOwned>> Trial<'a, L> {
             Check::RenamedClasses => self.renamed_classes(),
             Check::RowWeights => self.row_weights(),
             Check::LeaveOneOut => self.leave_one_out(),
+            Check::ShuffledIdentifier => self.shuffled_identifier(),
+            Check::RepeatedPatients => self.repeated_patients(),
+            Check::CopiedRows => self.copied_rows(),
+            Check::KaplanMeier => self.kaplan_meier(),
+            Check::FollowUp => self.follow_up(),
+            Check::NeverNegative => self.never_negative(),
+            Check::Level => self.carried_level(),
+            Check::Causes => self.causes(),
+            Check::ChangedField => super::stored::changed_fields(&self.usual()?.model, &queries()?),
             Check::UnsupportedTask => {
                 let is_refused = matches!(self.learner.fit(&self.cohort()?), Err(Error::Unsupported { .. }));
                 ensure(is_refused, "fitting does not give Error::Unsupported")
@@ -104,15 +114,15 @@ impl<'a, L: Learner<Model: Serialize + DeserializeOwned>> Trial<'a, L> {
         }
     }
 
-    fn cohort(&self) -> Verdict<Cohort> {
+    pub(super) fn cohort(&self) -> Verdict<Cohort> {
         Ok(Patients::training()?.cohort(self.task)?)
     }
 
-    fn fit(&self, cohort: Cohort) -> Verdict<Fitted<L::Model>> {
+    pub(super) fn fit(&self, cohort: Cohort) -> Verdict<Fitted<L::Model>> {
         Fitted::new(self.learner, cohort)
     }
 
-    fn usual(&self) -> Verdict<&Fitted<L::Model>> {
+    pub(super) fn usual(&self) -> Verdict<&Fitted<L::Model>> {
         if let Some(fitted) = self.usual.get() {
             return Ok(fitted);
         }

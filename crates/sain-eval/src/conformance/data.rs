@@ -7,7 +7,8 @@ pub(super) struct Patients {
     /// From 0 to 1. `marker` and `dose` show it with a little noise, and `age` and `ward` do not.
     pub(super) severities: Vec<f64>,
     pub(super) table: Table,
-    luck: Vec<f64>,
+    /// From 0 to 1, and unrelated to the rest.
+    pub(super) luck: Vec<f64>,
 }
 
 impl Patients {
@@ -19,9 +20,10 @@ impl Patients {
         Self::new(18, 1)
     }
 
-    fn new(rows: usize, stream: usize) -> Result<Self> {
+    /// `rows` must be no multiple of 11.
+    pub(super) fn new(rows: usize, stream: usize) -> Result<Self> {
         let mut rng = sain_stats::stream(DEFAULT_SEED, stream);
-        // A stride that shares no factor with either size visits every severity once.
+        // A stride that shares no factor with the size visits every severity once.
         let severities: Vec<f64> =
             (0..rows).map(|row| ((row * 11 + 3) % rows) as f64 / (rows - 1) as f64).collect();
         let mut draws =

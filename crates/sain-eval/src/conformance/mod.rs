@@ -10,6 +10,9 @@
 
 mod checks;
 mod data;
+mod outcomes;
+mod patients;
+mod stored;
 mod validity;
 
 use std::fmt;
@@ -60,13 +63,33 @@ pub enum Check {
     RowWeights,
     /// Where [`Learner::leave_one_out`] is offered, a record's own outcome does not reach its answer.
     LeaveOneOut,
+    /// Giving the patients other identifiers changes no bit.
+    ShuffledIdentifier,
+    /// On noise, with several rows for each patient, the answers in folds and from
+    /// [`Learner::leave_one_out`] do not follow the outcome.
+    RepeatedPatients,
+    /// Copies of each patient's row do not raise the support or the numbers at risk, nor narrow the intervals.
+    CopiedRows,
+    /// The mean survival curve follows Kaplan-Meier's, deaths on the first days included.
+    KaplanMeier,
+    /// No step, horizon or interval of a curve lies past follow-up.
+    FollowUp,
+    /// An outcome that is never negative has no prediction or interval below 0.
+    NeverNegative,
+    /// Every interval and conformal set has a level, which is the [suite's](Suite::level) if it has one.
+    Level,
+    /// Where [causes](Learner::supports_causes) are supported, each has a rising incidence that
+    /// follows the records', and with survival they sum to 1.
+    Causes,
+    /// A stored form with one field changed is an error, or a model that neither panics nor hangs.
+    ChangedField,
     /// A task that the learner does not support is [`Error::Unsupported`](sain_core::Error::Unsupported).
     UnsupportedTask,
 }
 
 impl Check {
     /// The checks of a supported task.
-    const OF_SUPPORTED: [Self; 18] = [
+    const OF_SUPPORTED: [Self; 27] = [
         Self::LearnsSignal,
         Self::QueryOrder,
         Self::Batch,
@@ -85,6 +108,15 @@ impl Check {
         Self::RenamedClasses,
         Self::RowWeights,
         Self::LeaveOneOut,
+        Self::ShuffledIdentifier,
+        Self::RepeatedPatients,
+        Self::CopiedRows,
+        Self::KaplanMeier,
+        Self::FollowUp,
+        Self::NeverNegative,
+        Self::Level,
+        Self::Causes,
+        Self::ChangedField,
     ];
 }
 
@@ -109,6 +141,8 @@ impl fmt::Display for Failure {
 #[derive(Clone, Debug, Default)]
 pub struct Suite {
     exemptions: Vec<(Check, String)>,
+    only: Option<Vec<Check>>,
+    level: Option<f64>,
 }
 
 impl Suite {
@@ -123,6 +157,16 @@ impl Suite {
         self
     }
 
+    /// Runs only these checks, as when mending one.
+    pub fn only(self, checks: impl IntoIterator<Item = Check>) -> Self {
+        Self { only: Some(checks.into_iter().collect()), ..self }
+    }
+
+    /// States the level that the learner was set to, which all its intervals must then carry.
+    pub fn level(self, level: f64) -> Self {
+        Self { level: Some(level), ..self }
+    }
+
     /// Runs the checks, and lists those that fail. A panic in the learner is a failure too.
     #[must_use]
     pub fn failures<L>(&self, learner: &L) -> Vec<Failure>
@@ -131,7 +175,7 @@ impl Suite {
     {
         let mut failures = Vec::new();
         for task in [Task::Classification, Task::Regression, Task::Survival] {
-            let trial = checks::Trial::new(learner, task);
+            let trial = checks::Trial::new(learner, task, self.level);
             let checks =
                 if learner.supports(task) { &Check::OF_SUPPORTED[..] } else { &[Check::UnsupportedTask] };
             for &check in checks.iter().filter(|&&check| !self.is_exempt(check)) {
@@ -158,7 +202,8 @@ impl Suite {
     }
 
     fn is_exempt(&self, check: Check) -> bool {
-        self.exemptions.iter().any(|(exempt, reason)| *exempt == check && !reason.trim().is_empty())
+        self.only.as_ref().is_some_and(|only| !only.contains(&check))
+            || self.exemptions.iter().any(|(exempt, reason)| *exempt == check && !reason.trim().is_empty())
     }
 }
 

@@ -1,6 +1,6 @@
 //! What every answer must satisfy.
 
-use sain_core::{Cohort, Estimate, Interval, Outcome, Prediction};
+use sain_core::{Cohort, Estimate, Interval, Outcome, Prediction, SurvivalEstimate};
 
 use super::{Verdict, ensure};
 
@@ -13,9 +13,40 @@ pub(super) fn check(answers: &[Prediction], queries: usize, training: &Cohort) -
     })
 }
 
+/// Every interval and band of an answer.
+pub(super) fn intervals(estimate: &Estimate) -> Vec<Interval> {
+    match estimate {
+        Estimate::Class(classes) => classes.intervals.clone().unwrap_or_default(),
+        Estimate::Number(number) => Vec::from_iter(number.interval),
+        Estimate::Survival(curve) => {
+            let points = curve.incidence.iter().flat_map(|incidence| &incidence.points);
+            let bands = curve.steps.iter().map(|step| step.band).chain(points.map(|point| point.band));
+            bands.flatten().chain(curve.interval).collect()
+        }
+        Estimate::Abstained(_) => Vec::new(),
+    }
+}
+
+fn check_incidence(curve: &SurvivalEstimate) -> Verdict {
+    let mut totals: Vec<f64> = curve.steps.iter().map(|step| step.probability).collect();
+    for incidence in &curve.incidence {
+        ensure(incidence.points.len() == totals.len(), "an incidence without one point per step")?;
+        ensure(
+            incidence.points.is_sorted_by(|a, b| a.probability <= b.probability + 1e-12),
+            "an incidence that falls",
+        )?;
+        for (total, point) in totals.iter_mut().zip(&incidence.points) {
+            *total += point.probability;
+        }
+    }
+    let is_whole = curve.incidence.is_empty() || totals.iter().all(|total| (total - 1.0).abs() < 1e-9);
+    ensure(is_whole, "incidences that do not sum to 1 with survival")
+}
+
 fn check_estimate(estimate: &Estimate, outcome: &Outcome) -> Verdict {
     let is_share = |share: &f64| (0.0..=1.0).contains(share);
-    let is_ordered = |interval: &Interval| interval.low <= interval.high;
+    let is_ordered = intervals(estimate).iter().all(|interval| interval.low <= interval.high);
+    ensure(is_ordered, "a reversed or NaN interval")?;
     match (estimate, outcome) {
         (Estimate::Abstained(reason), _) => ensure(!reason.is_empty(), "an abstention with no reason"),
         (Estimate::Class(estimate), Outcome::Classes(labels)) => {
@@ -26,12 +57,10 @@ fn check_estimate(estimate: &Estimate, outcome: &Outcome) -> Verdict {
             ensure(
                 (probabilities.iter().sum::<f64>() - 1.0).abs() < 1e-9,
                 "probabilities that do not sum to 1",
-            )?;
-            ensure(estimate.intervals.iter().flatten().all(is_ordered), "a reversed or NaN interval")
+            )
         }
         (Estimate::Number(estimate), Outcome::Numbers(_)) => {
-            ensure(estimate.value.is_finite(), "a value that is not finite")?;
-            ensure(estimate.interval.iter().all(is_ordered), "a reversed or NaN interval")
+            ensure(estimate.value.is_finite(), "a value that is not finite")
         }
         (Estimate::Survival(curve), Outcome::Survival { .. }) => {
             let falls = curve.steps.is_sorted_by(|a, b| a.time < b.time && a.probability >= b.probability);
@@ -41,9 +70,7 @@ fn check_estimate(estimate: &Estimate, outcome: &Outcome) -> Verdict {
                 "a probability outside [0, 1]",
             )?;
             ensure(curve.expected_time().is_finite(), "an expected time that is not finite")?;
-            let mut intervals =
-                curve.steps.iter().filter_map(|step| step.band.as_ref()).chain(&curve.interval);
-            ensure(intervals.all(is_ordered), "a reversed or NaN interval")
+            check_incidence(curve)
         }
         _ => Err("an answer of the wrong kind".into()),
     }

@@ -15,16 +15,38 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Line(pub(crate) f64);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Sealed", try_from = "Sealed")]
 pub(crate) struct LineModel {
     schema: Schema,
     scales: Vec<(f64, f64)>,
     fit: Fit,
 }
 
+/// The stored form holds the model twice, so that a change to either copy shows.
+#[derive(Serialize, Deserialize)]
+struct Sealed(Vec<u8>, Vec<u8>);
+
+impl From<LineModel> for Sealed {
+    fn from(model: LineModel) -> Self {
+        let bytes = rmp_serde::to_vec_named(&(model.schema, model.scales, model.fit)).unwrap();
+        Self(bytes.clone(), bytes)
+    }
+}
+
+impl TryFrom<Sealed> for LineModel {
+    type Error = &'static str;
+
+    fn try_from(Sealed(bytes, copy): Sealed) -> Result<Self, Self::Error> {
+        let parts = rmp_serde::from_slice(&bytes).ok().filter(|_| bytes == copy);
+        parts.map(|(schema, scales, fit)| Self { schema, scales, fit }).ok_or("the copies differ")
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Fit {
     Classes(Vec<String>, FittedLogistic),
-    Numbers(Linear),
+    /// With the least that the outcome can be.
+    Numbers(Linear, f64),
     Survival(FittedCox, f64),
 }
 
@@ -45,6 +67,10 @@ impl Learner for Line {
             cohort.table().columns().iter().filter_map(Column::numbers).map(|x| Moments::of(&x, None));
         let scales: Vec<_> = moments.map(|moments| (moments.mean(), moments.variance().sqrt())).collect();
         let (x, weights) = (matrix(cohort.table(), &scales), cohort.weights());
+        let patients = cohort.patients();
+        let share = |row: usize| {
+            cohort.weight(row) / patients.iter().filter(|&&it| it == patients[row]).count() as f64
+        };
         let fit = match cohort.outcome() {
             Outcome::Classes(labels) => {
                 let (classes, names) =
@@ -52,12 +78,20 @@ impl Learner for Line {
                 let fit = Logistic::new().penalty(self.0).fit(x.view(), &classes, names.len(), weights)?;
                 Fit::Classes(names.to_vec(), fit)
             }
-            Outcome::Numbers(numbers) => Fit::Numbers(Ridge::new(x.view(), weights)?.fit(numbers, self.0)?),
+            Outcome::Numbers(numbers) => Fit::Numbers(
+                Ridge::new(x.view(), weights)?.fit(numbers, self.0)?,
+                if numbers.iter().all(|&number| number >= 0.0) { 0.0 } else { f64::MIN },
+            ),
             Outcome::Survival { events, .. } if !events.contains(&true) => {
-                return Err(Error::data("there is no event", "add records"));
+                return Err(Error::too_few("there is no event", "add records"));
             }
             Outcome::Survival { times, events } => Fit::Survival(
-                Cox::new().penalty(self.0).fit(x.view(), times, events, weights)?,
+                Cox::new().penalty(self.0).fit(
+                    x.view(),
+                    times,
+                    events,
+                    Some(&Vec::from_iter((0..cohort.len()).map(share))),
+                )?,
                 times.iter().copied().fold(0.0, f64::max),
             ),
         };
@@ -76,7 +110,9 @@ impl Model for LineModel {
         let answer = |row: usize| match (&self.fit, x.row(row).to_vec()) {
             _ if queries.is_blank(row) => Prediction::blank(),
             (Fit::Classes(names, fit), x) => ClassEstimate::new(names.clone(), fit.probabilities(&x)).into(),
-            (Fit::Numbers(line), x) => NumberEstimate { value: line.score(&x), interval: None }.into(),
+            (Fit::Numbers(line, least), x) => {
+                NumberEstimate { value: line.score(&x).max(*least), interval: None }.into()
+            }
             (Fit::Survival(fit, horizon), x) => fit.baseline.curve(fit.line.score(&x), *horizon).into(),
         };
         Ok((0..queries.len()).map(answer).collect())
