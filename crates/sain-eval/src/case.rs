@@ -142,11 +142,19 @@ impl<'a> Frame<'a> {
             (Outcome::Survival { times: ours, events: our_events }, Outcome::Survival { times, events }) => {
                 if !our_events.contains(&true) {
                     let remedy = "check that the event column has 1 for an event and 0 for censoring";
-                    return Err(Error::data("no record had the event, so there is nothing to score", remedy));
+                    return Err(Error::too_few(
+                        "no record had the event, so there is nothing to score",
+                        remedy,
+                    ));
                 }
                 frame.set_times(ours, times, horizon)?;
-                frame.guess =
-                    frame.read_curve(sain_stats::kaplan_meier(times, events, training.weights(), 0.0, 0.95)?);
+                frame.guess = frame.read_curve(sain_stats::kaplan_meier(
+                    times,
+                    events,
+                    training.weights(),
+                    0.0,
+                    Interval::DEFAULT_LEVEL,
+                )?);
             }
             (_, theirs) => {
                 let problem =
@@ -170,7 +178,7 @@ impl<'a> Frame<'a> {
             });
         }
         match self.classes.len() {
-            ..2 => Err(Error::data("every record has the same class", "check the outcome column")),
+            ..2 => Err(Error::too_few("every record has the same class", "check the outcome column")),
             2..=MOST_CLASSES => Ok(()),
             _ => Err(Error::limit(MOST_CLASSES as u64, "classes")),
         }

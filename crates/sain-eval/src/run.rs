@@ -75,14 +75,14 @@ pub(crate) fn cross_predict(
     progress: &Progress,
 ) -> Result<Vec<Case>> {
     let (cohort, total, done) = (frame.cohort, split.folds().len(), AtomicUsize::new(0));
-    _ = progress.report(0, total);
+    progress.report(0, total)?;
     let shortcut = shortcut(frame, learner, split)?;
     let run = |number: usize| {
         let refit =
             |train: &[usize], test: &[usize]| predict(frame, &learner.fit(&cohort.select(train))?, test);
-        let cases = fold_cases(split, number, &shortcut, refit);
-        _ = progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
-        cases
+        let cases = fold_cases(split, number, &shortcut, refit)?;
+        progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total)?;
+        Ok::<_, Error>(cases)
     };
     let is_large = cohort.len() * cohort.table().columns().len() > MANY_CELLS && shortcut.is_empty();
     let wave = if is_large { rayon::current_num_threads() } else { 256 };

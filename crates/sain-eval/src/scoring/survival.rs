@@ -30,7 +30,7 @@ impl FollowUp {
             probability *= (1.0 - step.censored / (step.at_risk - step.events)).max(0.0);
             steps.push(SurvivalStep { time: step.time, probability, band: None, at_risk: step.at_risk });
         }
-        let uncensored = SurvivalEstimate::new(steps, 0.0);
+        let uncensored = SurvivalEstimate::new(steps, f64::INFINITY);
         let until_own_time = times.iter().map(|&time| uncensored.at_least(time)).collect();
         Ok(Self { times, events, until_own_time, uncensored })
     }

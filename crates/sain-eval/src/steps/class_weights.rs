@@ -1,4 +1,4 @@
-use sain_core::{Cohort, Error, Learner, Outcome, Result, Task, label_key};
+use sain_core::{Cohort, Configurable, Error, Learner, Outcome, Parameter, Result, Run, Task, label_key};
 use serde::{Deserialize, Serialize};
 
 /// Weights the training records by class: by default so that each class has the same total.
@@ -24,6 +24,16 @@ impl<L> ClassWeights<L> {
     /// Gives the named classes these weights instead, and the others 1. At least one must be in the cohort.
     pub fn weights<S: Into<String>>(self, weights: impl IntoIterator<Item = (S, f64)>) -> Self {
         Self { weights: Some(weights.into_iter().map(|(class, w)| (class.into(), w)).collect()), ..self }
+    }
+}
+
+impl<L: 'static> Configurable for ClassWeights<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        Vec::new()
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
     }
 }
 

@@ -1,8 +1,12 @@
+use std::ops::Bound::Excluded;
+
 use rayon::prelude::*;
 use sain_core::{
-    Cohort, DEFAULT_SEED, Error, Estimate, Flag, Interval, Learner, Model, Observed, Prediction, Result,
-    Schema, Table, Task,
+    Choice, Cohort, Configurable, DEFAULT_SEED, Error, ErrorKind, Estimate, Flag, Interval, Learner, Model,
+    Observed, Outcome, Overview, Parameter, Prediction, Request, Result, Run, Schema, Stored, Table, Task,
 };
+use sain_stats::Units;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{Folds, run};
@@ -13,7 +17,8 @@ use crate::{Folds, run};
 /// By default the learner is fitted on all the records, and the sets are calibrated on its
 /// out-of-fold errors. That wastes no data, and covers well in practice. [`Self::hold_out`] gives
 /// split conformal prediction, whose coverage is proven. Both promise it on average over patients
-/// like the cohort's, not for each kind of patient. Row weights reach the learner but not the calibration.
+/// like the cohort's, not for each kind of patient. Each patient counts once in the calibration,
+/// whatever the number or the weights of their rows.
 ///
 /// ```
 /// # fn wrap<L: sain_core::Learner>(learner: L) -> impl sain_core::Learner {
@@ -56,9 +61,28 @@ impl<L> Conformal<L> {
     }
 }
 
+impl<L: 'static> Configurable for Conformal<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::level(|it: &Self| it.level, Self::level),
+            Parameter::number(
+                "calibration-share",
+                "The share of the patients that is set aside for calibration, in place of folds",
+                (Excluded(0.0), Excluded(1.0)),
+                |it: &Self| it.hold_out,
+                Self::hold_out,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed)
+    }
+}
+
 /// A model whose answers carry conformal sets or intervals.
 ///
-/// With too few records for the level, a set holds every class and a number has no interval; both
+/// With too few patients for the level, a set holds every class and a number has no interval; both
 /// are [flagged](Flag::TooFewRecords). A set always holds the likeliest class.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConformalModel<M> {
@@ -66,7 +90,10 @@ pub struct ConformalModel<M> {
     /// The greatest error that counts as covered.
     threshold: Option<f64>,
     level: f64,
+    /// The number of patients.
     calibrated_on: usize,
+    #[serde(default)]
+    is_never_negative: bool,
 }
 
 impl<M> ConformalModel<M> {
@@ -76,39 +103,52 @@ impl<M> ConformalModel<M> {
     }
 }
 
-/// How far off the model is on each of the rows that it answers.
-fn errors(model: &impl Model, cohort: &Cohort, rows: &[usize]) -> Result<Vec<f64>> {
+/// Each of the rows that the model answers, with how far off it is.
+fn errors(model: &impl Model, cohort: &Cohort, rows: &[usize]) -> Result<Vec<(usize, f64)>> {
     let mut errors = Vec::new();
     for rows in rows.chunks(run::BATCH) {
         let predictions = run::one_each(model.predict(&cohort.table().select(rows))?, rows.len())?;
-        errors.extend(rows.iter().zip(predictions).filter_map(|(&row, prediction)| {
-            match (prediction.estimate, cohort.outcome().get(row)?) {
-                (Estimate::Class(classes), Observed::Class(truth)) => Some(1.0 - classes.probability(&truth)),
-                (Estimate::Number(number), Observed::Number(truth)) => Some((number.value - truth).abs()),
-                _ => None,
-            }
-        }));
+        for (&row, prediction) in rows.iter().zip(predictions) {
+            let error = match (prediction.estimate, cohort.outcome().get(row)) {
+                (Estimate::Class(classes), Some(Observed::Class(truth))) => 1.0 - classes.probability(&truth),
+                (Estimate::Number(number), Some(Observed::Number(truth))) => (number.value - truth).abs(),
+                _ => continue,
+            };
+            errors.push((row, error));
+        }
     }
     Ok(errors)
+}
+
+fn conformal_quantile(errors: &[f64], patients: &Units, level: f64) -> Option<f64> {
+    let (members, mut reached) = (patients.members(), 0.0);
+    for row in sain_stats::rising_order(errors) {
+        reached += 1.0 / members[patients.of_row[row]].len() as f64;
+        if reached >= (patients.len() + 1) as f64 * level - 1e-9 {
+            return Some(errors[row]);
+        }
+    }
+    None
 }
 
 impl<L: Learner> Learner for Conformal<L> {
     type Model = ConformalModel<L::Model>;
 
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model> {
-        sain_stats::check_level(self.level)?;
+        let Self { level, hold_out, seed, .. } = *self;
+        Conformal { learner: (), level, hold_out, seed }.check_parameters()?;
         if cohort.outcome().task() == Task::Survival {
             return Err(Error::unsupported("conformal prediction", Task::Survival));
         }
         // The proof needs calibration records drawn like new ones, which stratified ones are not.
-        let folds = self.hold_out.map_or(Folds::new(), |share| Folds::hold_out(share).unstratified());
-        let split = match folds.seed(self.seed).split(cohort) {
-            Err(Error::Data { .. }) => None,
+        let folds = hold_out.map_or(Folds::new(), |share| Folds::hold_out(share).unstratified());
+        let split = match folds.seed(seed).split(cohort) {
+            Err(error) if error.kind() == ErrorKind::TooFewRecords => None,
             split => Some(split?),
         };
         let folds = split.as_ref().map_or(&[][..], |split| split.folds());
         let fit_without = |fold: &crate::Fold| self.learner.fit(&cohort.select(&fold.train()));
-        let (inner, mut errors) = if let [fold] = folds {
+        let (inner, errors) = if let [fold] = folds {
             let inner = fit_without(fold)?;
             let errors = errors(&inner, cohort, fold.test())?;
             (inner, errors)
@@ -118,17 +158,50 @@ impl<L: Learner> Learner for Conformal<L> {
                 folds.par_iter().map(|fold| errors(&fit_without(fold)?, cohort, fold.test())).collect();
             (inner, by_fold.into_iter().collect::<Result<Vec<_>>>()?.concat())
         };
-        errors.sort_unstable_by(f64::total_cmp);
-        // The small step keeps a product such as 20 × 0.95 from being rounded up to 20.
-        let rank = ((errors.len() + 1) as f64 * self.level - 1e-9).ceil().max(1.0) as usize;
-        let threshold = errors.get(rank - 1).copied();
-        Ok(ConformalModel { inner, threshold, level: self.level, calibrated_on: errors.len() })
+        let (rows, errors): (Vec<usize>, Vec<f64>) = errors.into_iter().unzip();
+        let patients = Units::new(rows.iter().filter_map(|&row| Some(split.as_ref()?.units.of_row[row])));
+        Ok(ConformalModel {
+            inner,
+            threshold: conformal_quantile(&errors, &patients, level),
+            level,
+            calibrated_on: patients.len(),
+            is_never_negative: matches!(cohort.outcome(), Outcome::Numbers(all) if all.iter().all(|&x| x >= 0.0)),
+        })
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival && self.learner.supports(task)
+        matches!(task, Task::Classification | Task::Regression) && self.learner.supports(task)
     }
 }
+
+impl<M> ConformalModel<M> {
+    fn calibrated(&self, mut prediction: Prediction) -> Prediction {
+        match &mut prediction.estimate {
+            Estimate::Class(estimate) => {
+                let least_error =
+                    estimate.probabilities.iter().fold(1.0, |least, p| f64::min(least, 1.0 - p));
+                let limit = self.threshold.unwrap_or(1.0).max(least_error);
+                let classes = estimate.classes.iter().zip(&estimate.probabilities);
+                estimate.set =
+                    Some(classes.filter(|(_, p)| 1.0 - **p <= limit).map(|pair| pair.0.clone()).collect());
+                estimate.set_level = Some(self.level);
+            }
+            Estimate::Number(number) => {
+                let least = if self.is_never_negative { number.value.min(0.0) } else { f64::NEG_INFINITY };
+                let interval =
+                    self.threshold.map(|margin| Interval::around(number.value, margin, self.level));
+                number.interval = interval.map(|interval| interval.map(|end| end.max(least)));
+            }
+            _ => return prediction,
+        }
+        if self.threshold.is_none() && !prediction.flags.contains(&Flag::TooFewRecords) {
+            prediction.flags.push(Flag::TooFewRecords);
+        }
+        prediction
+    }
+}
+
+impl<M: Serialize + DeserializeOwned> Stored for ConformalModel<M> {}
 
 impl<M: Model> Model for ConformalModel<M> {
     fn schema(&self) -> &Schema {
@@ -136,37 +209,27 @@ impl<M: Model> Model for ConformalModel<M> {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        let mut predictions = self.inner.predict(queries)?;
-        for prediction in &mut predictions {
-            match &mut prediction.estimate {
-                Estimate::Class(estimate) => {
-                    let least_error =
-                        estimate.probabilities.iter().fold(1.0, |least, p| f64::min(least, 1.0 - p));
-                    let limit = self.threshold.unwrap_or(1.0).max(least_error);
-                    let classes = estimate.classes.iter().zip(&estimate.probabilities);
-                    estimate.set = Some(
-                        classes.filter(|(_, p)| 1.0 - **p <= limit).map(|pair| pair.0.clone()).collect(),
-                    );
-                }
-                Estimate::Number(number) => {
-                    let value = number.value;
-                    number.interval =
-                        self.threshold.map(|reach| Interval::around(value, reach, Interval::DEFAULT_LEVEL));
-                }
-                _ => continue,
-            }
-            if self.threshold.is_none() && !prediction.flags.contains(&Flag::TooFewRecords) {
-                prediction.flags.push(Flag::TooFewRecords);
-            }
-        }
-        Ok(predictions)
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        let predictions = self.inner.predict_with(queries, request)?;
+        Ok(predictions.into_iter().map(|prediction| self.calibrated(prediction)).collect())
+    }
+
+    fn overview(&self, time: Option<f64>) -> Result<Option<Overview>> {
+        self.inner.overview(time)
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        self.inner.choices()
     }
 
     fn notes(&self) -> Vec<String> {
         let (level, count) = (self.level, self.calibrated_on);
         let note = match self.threshold {
-            Some(_) => format!("conformal prediction at level {level} is calibrated on {count} records"),
-            None => format!("{count} records are too few for conformal prediction at level {level}"),
+            Some(_) => format!("conformal prediction at level {level} is calibrated on {count} patients"),
+            None => format!("{count} patients are too few for conformal prediction at level {level}"),
         };
         [vec![note], self.inner.notes()].concat()
     }

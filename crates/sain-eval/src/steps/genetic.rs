@@ -3,7 +3,9 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
-use sain_core::{Cohort, DEFAULT_SEED, Error, Learner, Progress, Result, Task};
+use sain_core::{
+    Cohort, Configurable, DEFAULT_SEED, Error, ErrorKind, Learner, Parameter, Progress, Result, Run, Task,
+};
 use serde::{Deserialize, Serialize};
 
 use super::inner::Inner;
@@ -73,9 +75,9 @@ impl<L> GeneticSelection<L> {
         Self { measure: Some(measure), ..self }
     }
 
-    /// Sets the seed of the search.
+    /// Sets the seed of the search and of the inner folds.
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self { seed, folds: self.folds.seed(seed), ..self }
     }
 
     /// Reports each finished generation.
@@ -84,16 +86,44 @@ impl<L> GeneticSelection<L> {
     }
 
     fn check(&self) -> Result<()> {
-        if self.population <= ELITE {
-            return Err(Error::parameter("the population", self.population, format!("above {ELITE}")));
+        GeneticSelection::new(())
+            .population(self.population)
+            .generations(self.generations)
+            .check_parameters()?;
+        let subsets = self.population.saturating_mul(self.generations);
+        if subsets > MOST_SUBSETS {
+            return Err(Error::parameter(
+                "population times generations",
+                subsets,
+                format!("at most {MOST_SUBSETS}"),
+            ));
         }
-        match self.population.saturating_mul(self.generations) {
-            0 => Err(Error::parameter("the number of generations", 0, "at least 1")),
-            1..=MOST_SUBSETS => Ok(()),
-            many => {
-                Err(Error::parameter("population times generations", many, format!("at most {MOST_SUBSETS}")))
-            }
-        }
+        Ok(())
+    }
+}
+
+impl<L: 'static> Configurable for GeneticSelection<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "population",
+                "The subsets of criteria in a generation",
+                ELITE + 1..=MOST_SUBSETS,
+                |it: &Self| it.population,
+                Self::population,
+            ),
+            Parameter::count(
+                "generations",
+                "The generations of the genetic search",
+                1..=MOST_SUBSETS,
+                |it: &Self| it.generations,
+                Self::generations,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
     }
 }
 
@@ -127,7 +157,7 @@ impl<L: Learner> GeneticSelection<L> {
             let rank =
                 |subset: &Subset| (losses[subset] as f32, subset.iter().filter(|&&is_in| is_in).count());
             population.sort_by(|a, b| rank(a).0.total_cmp(&rank(b).0).then(rank(a).1.cmp(&rank(b).1)));
-            _ = self.progress.report(generation + 1, self.generations);
+            self.progress.report(generation + 1, self.generations)?;
         }
         let best = population.swap_remove(0);
         Ok(if losses[&best].is_finite() { best } else { vec![true; criteria] })
@@ -136,7 +166,7 @@ impl<L: Learner> GeneticSelection<L> {
     /// A subset that the learner cannot use, such as one empty column, is the worst there is.
     fn loss(&self, subset: &[bool], cohort: &Cohort, inner: &Inner) -> Result<f64> {
         match inner.score(&self.learner, &with_criteria(cohort, subset)?) {
-            Err(Error::Data { .. }) => Ok(f64::INFINITY),
+            Err(error) if error.kind() == ErrorKind::TooFewRecords => Ok(f64::INFINITY),
             score => Ok(inner.measure.loss(score?)),
         }
     }
@@ -176,5 +206,9 @@ impl<L: Learner> Learner for GeneticSelection<L> {
 
     fn supports(&self, task: Task) -> bool {
         self.learner.supports(task)
+    }
+
+    fn supports_causes(&self) -> bool {
+        self.learner.supports_causes()
     }
 }

@@ -1,4 +1,4 @@
-use sain_core::{Cohort, Error, Learner, Progress, Result};
+use sain_core::{Cohort, Error, ErrorKind, Learner, Progress, Result};
 
 use crate::case::Frame;
 use crate::scoring::{Sample, can_rank};
@@ -20,7 +20,7 @@ impl<'a> Inner<'a> {
             .split(cohort)
             .and_then(|split| Ok((split, Frame::new(cohort, cohort, None, None)?)))
         {
-            Err(Error::Data { .. }) => return Ok(None),
+            Err(error) if error.kind() == ErrorKind::TooFewRecords => return Ok(None),
             other => other?,
         };
         let measure = measure.unwrap_or(Measure::default_for(cohort.outcome().task()));

@@ -8,7 +8,10 @@ mod screening;
 mod smote;
 mod tuned;
 
-use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table};
+use sain_core::{
+    Choice, Cohort, Learner, Model, Overview, Prediction, Request, Result, Schema, Stored, Table,
+};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use class_weights::ClassWeights;
@@ -49,6 +52,8 @@ fn with_criteria(cohort: &Cohort, kept: &[bool]) -> Result<Cohort> {
     cohort.with_table(&cohort.table().retain(|_| kept.next() == Some(&true)))
 }
 
+impl<M: Serialize + DeserializeOwned> Stored for SelectionModel<M> {}
+
 impl<M: Model> Model for SelectionModel<M> {
     fn schema(&self) -> &Schema {
         self.inner.schema()
@@ -56,6 +61,18 @@ impl<M: Model> Model for SelectionModel<M> {
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
         self.inner.predict(queries)
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.inner.predict_with(queries, request)
+    }
+
+    fn overview(&self, time: Option<f64>) -> Result<Option<Overview>> {
+        self.inner.overview(time)
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        [vec![Choice::new("criteria", self.selected.join(", "))], self.inner.choices()].concat()
     }
 
     fn notes(&self) -> Vec<String> {

@@ -1,5 +1,5 @@
 use rayon::prelude::*;
-use sain_core::{Cohort, Column, Error, Labels, Learner, Outcome, Result, Task};
+use sain_core::{Cohort, Column, Configurable, Labels, Learner, Outcome, Parameter, Result, Run, Task};
 use sain_stats::{BaselineHazard, Moments, pearson};
 use serde::{Deserialize, Serialize};
 
@@ -50,15 +50,6 @@ impl<L> PearsonScreen<L> {
     /// Drops an ordered criterion whose correlation with a stronger one that is kept is above this in size.
     pub fn redundancy(self, correlation: f64) -> Self {
         Self { redundancy: Some(correlation), ..self }
-    }
-
-    fn check(&self) -> Result<()> {
-        let mut correlations = [self.least].into_iter().chain(self.redundancy);
-        match (correlations.find(|r| !(0.0..=1.0).contains(r)), self.most) {
-            (Some(r), _) => Err(Error::parameter("a screening correlation", r, "from 0 to 1")),
-            (_, Some(0)) => Err(Error::parameter("the most criteria to keep", 0, "at least 1")),
-            _ => Ok(()),
-        }
     }
 
     fn kept(&self, cohort: &Cohort) -> Result<Vec<bool>> {
@@ -149,16 +140,53 @@ fn cramers_v(a: &Labels, b: &Labels, cohort: &Cohort) -> f64 {
     (phi_squared / levels(&of_a).min(levels(&of_b)).saturating_sub(1) as f64).sqrt()
 }
 
+impl<L: 'static> Configurable for PearsonScreen<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::number(
+                "least-correlation",
+                "The least correlation with the outcome that keeps a criterion",
+                0.0..=1.0,
+                |it: &Self| it.least,
+                Self::least,
+            ),
+            Parameter::count(
+                "most-criteria",
+                "The most criteria that screening keeps",
+                1..=usize::MAX,
+                |it: &Self| it.most,
+                Self::most,
+            ),
+            Parameter::number(
+                "redundancy",
+                "The correlation with a stronger criterion above which one is dropped",
+                0.0..=1.0,
+                |it: &Self| it.redundancy,
+                Self::redundancy,
+            ),
+        ]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl<L: Learner> Learner for PearsonScreen<L> {
     type Model = SelectionModel<L::Model>;
 
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model> {
-        self.check()?;
+        let Self { least, most, redundancy, .. } = *self;
+        PearsonScreen { learner: (), least, most, redundancy }.check_parameters()?;
         cohort.require(1)?;
         SelectionModel::fit(&self.learner, cohort, &self.kept(cohort)?)
     }
 
     fn supports(&self, task: Task) -> bool {
         self.learner.supports(task)
+    }
+
+    fn supports_causes(&self) -> bool {
+        self.learner.supports_causes()
     }
 }

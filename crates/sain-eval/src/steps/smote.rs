@@ -1,9 +1,12 @@
+use std::ops::Bound::{Excluded, Included};
+
 use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use sain_core::{
-    Cells, Cohort, Column, DEFAULT_SEED, Error, Labels, Learner, Outcome, RecordId, Result, Table, Task,
+    Cells, Cohort, Column, Configurable, DEFAULT_SEED, Error, Labels, Learner, Outcome, Parameter, RecordId,
+    Result, Run, Table, Task,
 };
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +21,8 @@ const MOST_MADE_UP: usize = 10_000_000;
 ///
 /// Numbers are interpolated. Any other cell, and a number that either parent lacks, is copied from
 /// the nearer parent, so categories and gaps come from the same class. Made-up records have
-/// [synthetic ids](RecordId::is_synthetic), and share a group with the record they start from.
+/// [synthetic ids](RecordId::is_synthetic), and count as the nearer parent's patient. The parents are
+/// two different patients, unless the class has only one.
 ///
 /// ```
 /// use sain_core::{Column, Table};
@@ -78,21 +82,15 @@ impl<L> Smote<L> {
         let Outcome::Classes(labels) = cohort.outcome() else {
             return Err(Error::unsupported("SMOTE", cohort.outcome().task()));
         };
-        if self.k == 0 {
-            return Err(Error::parameter("k", 0, "at least 1"));
-        }
-        if !(self.ratio > 0.0 && self.ratio <= 1.0) {
-            return Err(Error::parameter("the ratio", self.ratio, "above 0 and at most 1"));
-        }
+        Smote { learner: (), k: self.k, ratio: self.ratio, seed: self.seed }.check_parameters()?;
         cohort.require(1)?;
-        let children = self.children(cohort.table(), labels)?;
+        let patients = Units::of(cohort).0.of_row;
+        let children = self.children(cohort.table(), labels, &patients)?;
         if children.is_empty() {
             return Ok(cohort.clone());
         }
-        let rows = |parent: fn(&Child) -> usize| {
-            Vec::from_iter((0..cohort.len()).chain(children.iter().map(parent)))
-        };
-        let (starts, nearer) = (rows(|c| c.from), rows(|c| if c.position < 0.5 { c.from } else { c.to }));
+        let nearer = children.iter().map(|child| if child.position < 0.5 { child.from } else { child.to });
+        let nearer = Vec::from_iter((0..cohort.len()).chain(nearer));
         let column = |column: &Column| {
             let Cells::Numbers(numbers) = column.cells() else { return Ok(column.select(&nearer)) };
             let between = children.iter().zip(&nearer[cohort.len()..]).map(|(child, &nearer)| {
@@ -108,14 +106,13 @@ impl<L> Smote<L> {
         let first = known.iter().filter(|id| id.is_synthetic()).count() as u64;
         let ids = known.iter().copied().chain((first..).map(RecordId::synthetic).take(children.len()));
         let table = Table::new(cohort.table().columns().iter().map(column).collect::<Result<Vec<_>>>()?)?;
-        let groups = Units::of(cohort).0.of_row;
         cohort
-            .select(&starts)
+            .select(&nearer)
             .with_table(&table.with_ids(ids)?)?
-            .with_groups(starts.iter().map(|&row| groups[row]).collect())
+            .with_groups(nearer.iter().map(|&row| patients[row]).collect())
     }
 
-    fn children(&self, table: &Table, labels: &Labels) -> Result<Vec<Child>> {
+    fn children(&self, table: &Table, labels: &Labels, patients: &[usize]) -> Result<Vec<Child>> {
         // Classes come in the order they first appear, so that their names play no part.
         let classes = Units::new(labels.codes().iter().map(|&code| code as usize)).members();
         let target = (classes.iter().map(Vec::len).max().unwrap_or(0) as f64 * self.ratio).round() as usize;
@@ -125,7 +122,7 @@ impl<L> Smote<L> {
         let (mut children, mut rng) = (Vec::new(), sain_stats::stream(self.seed, 0));
         let spaces: Vec<Space> = table.columns().iter().filter_map(Space::of).collect();
         for rows in classes.into_iter().filter(|rows| rows.len() < target) {
-            self.top_up(rows, target, &spaces, &mut rng, &mut children);
+            children.extend(self.top_up(rows, target, &spaces, patients, &mut rng));
         }
         Ok(children)
     }
@@ -135,9 +132,9 @@ impl<L> Smote<L> {
         mut rows: Vec<usize>,
         target: usize,
         spaces: &[Space],
+        patients: &[usize],
         rng: &mut ChaCha8Rng,
-        children: &mut Vec<Child>,
-    ) {
+    ) -> Vec<Child> {
         rows.shuffle(rng);
         let (wanted, candidates) = (target - rows.len(), &rows[..rows.len().min(MOST_CANDIDATES)]);
         let cells: Vec<Vec<f32>> =
@@ -150,7 +147,7 @@ impl<L> Smote<L> {
                 .zip(&cells)
                 .for_each(|(space, cells)| space.add_distances(row, cells, &mut distances));
             let mut others: Vec<(u32, usize)> = (distances.iter().zip(candidates))
-                .filter(|(_, other)| **other != row)
+                .filter(|(_, other)| patients[**other] != patients[row])
                 .map(|(distance, &other)| (distance.to_bits(), other))
                 .collect();
             if others.len() > k {
@@ -161,11 +158,12 @@ impl<L> Smote<L> {
             others.into_iter().map(|pair| pair.1).collect::<Vec<_>>()
         };
         let partners: Vec<Vec<usize>> = rows[..rows.len().min(wanted)].par_iter().map(nearest).collect();
-        children.extend(rows.iter().zip(&partners).cycle().take(wanted).map(|(&from, partners)| {
-            // The only record of a class can only be copied.
+        let child = |(&from, partners): (&usize, &Vec<usize>)| {
+            // The only patient of a class can only be copied.
             let to = if partners.is_empty() { from } else { partners[rng.random_range(0..partners.len())] };
             Child { from, to, position: rng.random() }
-        }));
+        };
+        rows.iter().zip(&partners).cycle().take(wanted).map(child).collect()
     }
 }
 
@@ -199,6 +197,31 @@ impl Space {
             let gap = (own - other).abs();
             *distance += if gap < 1.0 { gap } else { 1.0 };
         }
+    }
+}
+
+impl<L: 'static> Configurable for Smote<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "smote-k",
+                "The nearest classmates among which a record's partner is drawn",
+                1..=MOST_CANDIDATES,
+                |it: &Self| it.k,
+                Self::k,
+            ),
+            Parameter::number(
+                "smote-ratio",
+                "The share of the largest class that the others are filled to",
+                (Excluded(0.0), Included(1.0)),
+                |it: &Self| it.ratio,
+                Self::ratio,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed)
     }
 }
 

@@ -1,7 +1,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use sain_core::{Cohort, Error, Learner, Model, Prediction, Progress, Result, Schema, Table, Task};
+use sain_core::{
+    Choice, Cohort, Configurable, Error, ErrorKind, Learner, Model, Overview, Parameter, Prediction,
+    Progress, Request, Result, Run, Schema, Stored, Table, Task,
+};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::inner::Inner;
@@ -13,12 +17,15 @@ use crate::{Folds, Measure};
 /// ```
 /// # fn wrap<L: sain_core::Learner>(with_k: impl Fn(usize) -> L) -> impl sain_core::Learner {
 /// use sain_eval::{Measure, Tuned};
-/// Tuned::new([3, 7, 15, 31].map(with_k)).measure(Measure::Auc)
+/// Tuned::over("k", [3, 7, 15, 31], with_k).measure(Measure::Auc)
 /// # }
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tuned<L> {
     candidates: Vec<L>,
+    /// What it means to choose each candidate.
+    #[serde(default)]
+    choices: Vec<Choice>,
     folds: Folds,
     measure: Option<Measure>,
     #[serde(skip)]
@@ -28,8 +35,20 @@ pub struct Tuned<L> {
 impl<L> Tuned<L> {
     /// Chooses among `candidates` with 5 inner folds. A tie goes to the earlier one.
     pub fn new(candidates: impl IntoIterator<Item = L>) -> Self {
-        let candidates = candidates.into_iter().collect();
-        Self { candidates, folds: Folds::k_fold(5), measure: None, progress: Progress::default() }
+        let candidates: Vec<L> = candidates.into_iter().collect();
+        let choices = (1..=candidates.len()).map(|number| Choice::new("candidate", number)).collect();
+        Self { candidates, choices, folds: Folds::k_fold(5), measure: None, progress: Progress::default() }
+    }
+
+    /// Chooses among the `values` of one setting, and reports the choice under its `name`.
+    pub fn over<V: ToString>(
+        name: &str,
+        values: impl IntoIterator<Item = V>,
+        learner: impl Fn(V) -> L,
+    ) -> Self {
+        let both = values.into_iter().map(|value| (Choice::new(name, value.to_string()), learner(value)));
+        let (choices, candidates): (_, Vec<L>) = both.unzip();
+        Self { choices, ..Self::new(candidates) }
     }
 
     /// Sets the inner folds.
@@ -53,12 +72,24 @@ impl<L> Tuned<L> {
     }
 }
 
+impl<L: 'static> Configurable for Tuned<L> {
+    fn parameters() -> Vec<Parameter<Self>> {
+        Vec::new()
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
+    }
+}
+
 /// The model of the candidate that [`Tuned`] chose.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TunedModel<M> {
     inner: M,
     chosen: usize,
     scores: Vec<Option<f64>>,
+    #[serde(default)]
+    choice: Option<Choice>,
 }
 
 impl<M> TunedModel<M> {
@@ -90,10 +121,13 @@ impl<L: Learner> Learner for Tuned<L> {
         let (mut chosen, mut scores) = (0, vec![None; count]);
         if let Some(inner) = Inner::new(cohort, &self.folds, self.measure)? {
             let score = |candidate: &L| {
-                let score = inner.score(candidate, cohort);
-                _ = self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, count);
-                // An inner fold may be too small for a candidate that the whole cohort suits.
-                if let Err(Error::Data { .. }) = score { Ok(None) } else { score.map(Some) }
+                let score = match inner.score(candidate, cohort) {
+                    // An inner fold may be too small for a candidate that the whole cohort suits.
+                    Err(error) if error.kind() == ErrorKind::TooFewRecords => None,
+                    score => Some(score?),
+                };
+                self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, count)?;
+                Ok(score)
             };
             scores = self
                 .candidates
@@ -106,13 +140,20 @@ impl<L: Learner> Learner for Tuned<L> {
             chosen = (0..count)
                 .fold(0, |best, at| if loss(at) < loss(best) - 1e-9 * loss(at).abs() { at } else { best });
         }
-        Ok(TunedModel { inner: self.candidates[chosen].fit(cohort)?, chosen, scores })
+        let choice = self.choices.get(chosen).cloned();
+        Ok(TunedModel { inner: self.candidates[chosen].fit(cohort)?, chosen, scores, choice })
     }
 
     fn supports(&self, task: Task) -> bool {
         self.candidates.iter().all(|candidate| candidate.supports(task))
     }
+
+    fn supports_causes(&self) -> bool {
+        self.candidates.iter().all(L::supports_causes)
+    }
 }
+
+impl<M: Serialize + DeserializeOwned> Stored for TunedModel<M> {}
 
 impl<M: Model> Model for TunedModel<M> {
     fn schema(&self) -> &Schema {
@@ -121,6 +162,18 @@ impl<M: Model> Model for TunedModel<M> {
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
         self.inner.predict(queries)
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.inner.predict_with(queries, request)
+    }
+
+    fn overview(&self, time: Option<f64>) -> Result<Option<Overview>> {
+        self.inner.overview(time)
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        self.choice.iter().cloned().chain(self.inner.choices()).collect()
     }
 
     fn notes(&self) -> Vec<String> {

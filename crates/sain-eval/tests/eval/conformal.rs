@@ -47,3 +47,14 @@ fn nineteen_records_are_the_fewest_for_the_default_level() {
     let answers = Conformal::new(Line(1.0)).fit(&cohort).unwrap().predict(cohort.table()).unwrap();
     assert!(answers.iter().all(|answer| answer.class().unwrap().set.as_ref().unwrap().len() == 2));
 }
+
+#[test]
+fn visits_of_one_patient_count_once() {
+    let visits = |patients: usize| {
+        let cohort = skewed(4 * patients, &mut rng(4));
+        let cohort = cohort.with_groups((0..4 * patients).map(|row| row / 4).collect()).unwrap();
+        Conformal::new(Line(1.0)).level(0.9).fit(&cohort).unwrap().predict(cohort.table()).unwrap().remove(0)
+    };
+    assert!(visits(8).flags.contains(&Flag::TooFewRecords));
+    assert_eq!(visits(9).number().unwrap().interval.map(|interval| interval.level), Some(0.9));
+}

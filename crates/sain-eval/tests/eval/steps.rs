@@ -107,6 +107,22 @@ fn smote_pairs_a_record_with_its_nearest_classmates() {
 }
 
 #[test]
+fn smote_pairs_a_row_with_another_patients() {
+    let visits = [0.0, 0.1, 0.2, 10.0, 10.1, 10.2].into_iter().chain((20..60).map(f64::from));
+    let cohort = classes(&Table::new([Column::numeric("x", visits)]).unwrap(), (0..46).map(|row| row < 6));
+    let cohort =
+        cohort.with_groups((0..46).map(|row| if row < 6 { row / 3 } else { row }).collect()).unwrap();
+    let made = Smote::new(()).k(2).resample(&cohort).unwrap();
+    assert_eq!(made.patient_count(), 42);
+    let (numbers, patients) = (made.table().columns()[0].numbers().unwrap(), made.patients());
+    assert!(numbers[46..].iter().filter(|x| (1.0..9.0).contains(*x)).count() > 17);
+    assert!(
+        (46..80)
+            .all(|row| (numbers[row] - 5.1).abs() < 0.2 || patients[row] == usize::from(numbers[row] > 5.1))
+    );
+}
+
+#[test]
 fn class_weights_set_the_balance() {
     let cohort = classes(&Table::new([Column::numeric("x", [1.0; 10])]).unwrap(), (0..10).map(|row| row < 2));
     let yes = |learner: ClassWeights<Line>| {

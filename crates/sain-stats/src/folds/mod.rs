@@ -114,7 +114,7 @@ impl Folds {
             if self.grouped { Units::of(cohort) } else { Units::ignoring_groups(cohort) };
         if units.len() < 2 {
             let problem = format!("{} records in {} groups cannot be split", cohort.len(), units.len());
-            return Err(Error::data(problem, "add records, or group by a column with more values"));
+            return Err(Error::too_few(problem, "add records, or group by a column with more values"));
         }
         let scheme = match self.scheme {
             Scheme::KFold(count) if count >= units.len() => {
