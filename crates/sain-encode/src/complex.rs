@@ -1,43 +1,17 @@
-use std::fmt;
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use sain_core::{Column, Error, Result, Value};
-use sain_metric::{Distance, MissingRule};
-use serde::{Deserialize, Serialize, Serializer};
+use sain_metric::MissingRule;
+use serde::{Deserialize, Serialize};
 
+use crate::own::OwnDistance;
 use crate::rich::{Probe, RichCriterion};
 
 /// The `expected` rule takes its mean over the pairs of about this many records.
 const EXPECTED_SAMPLE: usize = 48;
 
-#[derive(Clone)]
-pub(crate) struct OwnDistance(pub(crate) Arc<dyn Distance>);
-
-impl fmt::Debug for OwnDistance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OwnDistance")
-    }
-}
-
-impl PartialEq for OwnDistance {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl Serialize for OwnDistance {
-    fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
-        Err(serde::ser::Error::custom(
-            "a distance of your own is code, and cannot be saved; fit it again from the table",
-        ))
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Comparison {
     Rich(Box<RichCriterion>),
-    #[serde(skip_deserializing)]
     Own(OwnDistance),
 }
 
@@ -55,7 +29,7 @@ pub struct ComplexCriterion {
 impl ComplexCriterion {
     pub(crate) fn fit(column: &Column, own: Option<&OwnDistance>) -> Result<Self> {
         let comparison = match own {
-            Some(own) => Comparison::Own(own.clone()),
+            Some(own) => Comparison::Own(own.fresh()),
             None => Comparison::Rich(Box::new(RichCriterion::fit(column)?)),
         };
         Ok(Self { comparison, one_missing: Some(1.0), both_missing: Some(0.0) })
@@ -96,6 +70,10 @@ impl ComplexCriterion {
             .enumerate()
             .map(|(row, cell)| cell.map_err(|e| e.in_row(row).in_column(column.name())))
             .collect()
+    }
+
+    pub(crate) fn own(&self) -> Option<&OwnDistance> {
+        if let Comparison::Own(own) = &self.comparison { Some(own) } else { None }
     }
 
     /// A rough time for one distance, in nanoseconds, by which cheap criteria go first.
@@ -140,10 +118,7 @@ impl ComplexProbe<'_> {
             (Prepared::Missing, true) => self.criterion.both_missing,
             (Prepared::Missing, false) | (_, true) => self.criterion.one_missing,
             (Prepared::Rich(rich, probe), false) => Some(rich.distance(probe, record, limit)),
-            (Prepared::Own(own, query), false) => {
-                let distance = own.0.distance(query, &unpacked(record));
-                Some(if distance.is_nan() { 1.0 } else { distance.clamp(0.0, 1.0) })
-            }
+            (Prepared::Own(own, query), false) => Some(own.between(query, &unpacked(record))),
         }
     }
 }

@@ -5,6 +5,7 @@ use sain_core::{Error, Kind, Result, Schema, Share, Table};
 use sain_metric::{MissingRule, Total, Weights};
 use serde::{Deserialize, Serialize};
 
+use crate::own::OwnDistance;
 use crate::{ComplexCriterion, Metric, Point, Points, ScalarCriterion};
 
 /// Rows are turned from columns this many at a time, so that the writes stay in cache.
@@ -114,7 +115,7 @@ impl FittedMetric {
 
     /// What a missing cell adds.
     pub fn missing(&self) -> MissingRule {
-        self.parts.settings.missing
+        self.parts.settings.missing.unwrap_or_default()
     }
 
     /// Each criterion's weight.
@@ -144,15 +145,42 @@ impl FittedMetric {
 
     /// The same scales under another missing rule. The `expected` rule takes its means from `table`.
     pub fn with_missing(mut self, rule: MissingRule, table: &Table) -> Result<Self> {
-        let table = table.conform(self.schema())?;
-        self.parts.settings.missing = rule;
+        self.parts.settings.missing = Some(rule);
+        self.with_gaps_fitted(table)
+    }
+
+    pub(crate) fn with_gaps_fitted(mut self, table: &Table) -> Result<Self> {
+        let (table, rule, faults) = (table.conform(self.schema())?, self.missing(), self.fault_counts());
         for (criterion, column) in self.parts.criteria.iter_mut().zip(table.columns()) {
             match criterion {
                 Criterion::Scalar(scalar) => scalar.set_missing(rule, column),
                 Criterion::Complex(complex) => complex.set_missing(rule, column)?,
             }
         }
-        Ok(self)
+        self.no_faults_since(&faults).map(|()| self)
+    }
+
+    /// Runs `work`, and fails if meanwhile a user's own distance gave NaN or a number outside [0, 1].
+    /// A search does this itself. Wrap it around other uses of [`Self::distance`] and [`Self::term`].
+    pub fn checked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let faults = self.fault_counts();
+        let result = work();
+        self.no_faults_since(&faults).and(result)
+    }
+
+    fn own_distances(&self) -> impl Iterator<Item = (usize, &OwnDistance)> {
+        self.complexes().filter_map(|(at, complex)| Some((at, complex.own()?)))
+    }
+
+    fn fault_counts(&self) -> Vec<u64> {
+        self.own_distances().map(|(_, own)| own.fault_count()).collect()
+    }
+
+    fn no_faults_since(&self, counts: &[u64]) -> Result<()> {
+        match self.own_distances().zip(counts).find(|((_, own), count)| own.fault_count() != **count) {
+            Some(((at, own), _)) => Err(own.fault().in_column(&self.names[at])),
+            None => Ok(()),
+        }
     }
 
     /// Gives codes to the table's unseen categories. Scales stay as they are.

@@ -18,6 +18,7 @@ mod dense;
 mod dictionary;
 mod fitted;
 mod metric;
+mod own;
 mod points;
 mod rich;
 mod scalar;
@@ -27,6 +28,7 @@ pub use complex::{ComplexCriterion, ComplexProbe};
 pub use dense::{Dense, FittedDense, Scaling};
 pub use fitted::{Criterion, FittedMetric};
 pub use metric::Metric;
+pub use own::Distances;
 pub use points::{Point, Points};
 pub use rich::{
     BinaryImage, Convolutions, Encoder, FeatureMatrix, Features, GreyDescriptor, ImageTexture, SignalSummary,

@@ -1,15 +1,15 @@
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use sain_core::{Column, Error, Result, Scale, Table};
 use sain_metric::{Distance, MissingRule};
 use serde::{Deserialize, Serialize};
 
-use crate::complex::OwnDistance;
 use crate::fitted::replace_named;
+use crate::own::OwnDistance;
 use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion};
 
 /// The settings of the distance between records. Each column's [`Field`](sain_core::Field) gives the rest.
+///
+/// It holds only the settings that were named, so it can be laid [over](Self::over) a method's own.
 ///
 /// ```
 /// use sain_core::{Column, Scale, Table};
@@ -22,28 +22,32 @@ use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion};
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Metric {
-    pub(crate) missing: MissingRule,
-    scale: Scale,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) missing: Option<MissingRule>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scale: Option<Scale>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     weights: Vec<(String, f64)>,
-    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     own: Vec<(String, OwnDistance)>,
 }
 
 impl Metric {
-    /// Range scales, the `worst` rule, and the fields' weights.
+    /// Names nothing. On its own that means range scales, the `worst` rule, and the fields' weights.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Sets what a missing cell adds.
     pub fn missing(self, missing: MissingRule) -> Self {
-        Self { missing, ..self }
+        Self { missing: Some(missing), ..self }
     }
 
     /// Sets the scale of the numeric criteria whose field names none.
     pub fn scale(self, scale: Scale) -> Self {
-        Self { scale, ..self }
+        Self { scale: Some(scale), ..self }
     }
 
     /// Sets the relative weights of the named criteria. The others keep their field's.
@@ -52,10 +56,54 @@ impl Metric {
         self
     }
 
-    /// Compares one criterion by a distance of your own. Such a metric cannot be saved.
-    pub fn distance(mut self, criterion: impl Into<String>, distance: impl Distance + 'static) -> Self {
-        self.own.push((criterion.into(), OwnDistance(Arc::new(distance))));
+    /// Compares one criterion by a distance of your own. It is saved as the criterion's name, under
+    /// which [`Distances`](crate::Distances) supplies it on opening.
+    pub fn distance(self, criterion: impl Into<String>, distance: impl Distance + 'static) -> Self {
+        let criterion = criterion.into();
+        self.named_distance(&criterion, &criterion, distance)
+    }
+
+    /// As [`Self::distance`], but saved as `name`, which several criteria may share.
+    pub fn named_distance(
+        mut self,
+        criterion: impl Into<String>,
+        name: impl Into<String>,
+        distance: impl Distance + 'static,
+    ) -> Self {
+        self.own.push((criterion.into(), OwnDistance::new(name.into(), distance)));
         self
+    }
+
+    /// `base`, changed only as far as these settings say.
+    ///
+    /// ```
+    /// use sain_core::Scale;
+    /// use sain_encode::Metric;
+    /// let ranked = Metric::new().scale(Scale::Rank);
+    /// assert_eq!(Metric::new().weights([("age", 2.0)]).over(&ranked), ranked.weights([("age", 2.0)]));
+    /// ```
+    pub fn over(&self, base: &Self) -> Self {
+        Self {
+            missing: self.missing.or(base.missing),
+            scale: self.scale.or(base.scale),
+            weights: [&base.weights[..], &self.weights].concat(),
+            own: [&base.own[..], &self.own].concat(),
+        }
+    }
+
+    /// The missing rule, if one was named.
+    pub fn named_missing(&self) -> Option<MissingRule> {
+        self.missing
+    }
+
+    /// The scale, if one was named.
+    pub fn named_scale(&self) -> Option<Scale> {
+        self.scale
+    }
+
+    /// The weights that were named. Of two for one criterion, the later holds.
+    pub fn named_weights(&self) -> &[(String, f64)] {
+        &self.weights
     }
 
     /// Fits and freezes the scales, dictionaries and encoders of the table's criteria.
@@ -73,7 +121,7 @@ impl Metric {
             .rfind(|(name, _)| name.eq_ignore_ascii_case(column.name()))
         {
             None if column.kind().is_scalar() => {
-                ScalarCriterion::fit(column, self.scale).map(Criterion::Scalar)
+                ScalarCriterion::fit(column, self.scale.unwrap_or_default()).map(Criterion::Scalar)
             }
             own => ComplexCriterion::fit(column, own.map(|(_, own)| own)).map(Criterion::Complex),
         };
@@ -96,7 +144,7 @@ impl Metric {
             uninformative_columns(&table),
             table.is_empty(),
         )?;
-        metric.with_missing(self.missing, &table)
+        metric.with_gaps_fitted(&table)
     }
 }
 

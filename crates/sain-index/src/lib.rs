@@ -27,4 +27,4 @@ pub use engine::Engine;
 pub use familiarity::Familiarity;
 pub use repository::Repository;
 pub use search::{Hit, Matches, Search};
-pub use store::{Format, Writer, write_private};
+pub use store::{Format, Writer, check_output, write_output, write_private};

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use sain_core::{Error, Record, Result, Share, Table};
+use sain_core::{Condition, Error, Record, Result, Share, Table};
 use sain_encode::Point;
 use sain_metric::Weights;
 
@@ -41,6 +41,7 @@ impl Repository {
         reduce: impl Fn(usize, Matches) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (points, weights) = (self.metric().encode(queries)?, self.weights_for(search)?);
+        let search = &self.with_conditions_tested(search)?;
         let scan = Scan::new(self, search, &weights)?;
         let batch_size = scan.batch_size(points.len());
         let answer = |first: usize| {
@@ -50,7 +51,9 @@ impl Repository {
             let answers = rows.zip(scan.answer(&batch));
             answers.map(|(row, hits)| reduce(row, Matches { hits, flags: points.flags(row).to_vec() }))
         };
-        Ok((0..points.len()).into_par_iter().step_by(batch_size).flat_map_iter(answer).collect())
+        self.metric().checked(|| {
+            Ok((0..points.len()).into_par_iter().step_by(batch_size).flat_map_iter(answer).collect())
+        })
     }
 
     /// Answers each record against all the others, in the order of the [ids](Self::ids).
@@ -73,6 +76,7 @@ impl Repository {
         reduce: impl Fn(usize, Matches) -> T + Sync,
     ) -> Result<Vec<T>> {
         let weights = self.weights_for(search)?;
+        let search = &self.with_conditions_tested(search)?;
         let scan = Scan::new(self, search, &weights)?;
         // In stored order the queries of a batch are alike, and so visit the same blocks.
         let mut records: Vec<(Location, usize)> = self.locations().into_iter().zip(0..).collect();
@@ -89,8 +93,9 @@ impl Repository {
                 .map(|(&(_, rank), hits)| (rank, reduce(rank, Matches { hits, flags: Vec::new() })))
                 .collect::<Vec<_>>()
         };
-        let mut answers: Vec<(usize, T)> =
-            records.par_chunks(scan.batch_size(records.len())).flat_map_iter(answer).collect();
+        let mut answers: Vec<(usize, T)> = self.metric().checked(|| {
+            Ok(records.par_chunks(scan.batch_size(records.len())).flat_map_iter(answer).collect())
+        })?;
         answers.sort_unstable_by_key(|&(rank, _)| rank);
         Ok(answers.into_iter().map(|(_, answer)| answer).collect())
     }
@@ -126,7 +131,16 @@ impl Repository {
                 Point { scalars: self.segments[at].cells(position), complexes: &complexes },
             )
         };
-        Ok(self.locate(&ids)?.into_iter().map(shares).collect())
+        metric.checked(|| Ok(self.locate(&ids)?.into_iter().map(shares).collect()))
+    }
+
+    fn with_conditions_tested(&self, search: &Search) -> Result<Search> {
+        if search.conditions.is_empty() {
+            return Ok(search.clone());
+        }
+        let tested = self.columns(&Vec::from_iter(search.conditions.iter().map(Condition::column)))?;
+        let (meets, filter) = (Condition::filter(&search.conditions, &tested)?, search.filter.clone());
+        Ok(search.clone().filter(move |id| meets(id) && filter.as_ref().is_none_or(|filter| filter.0(id))))
     }
 
     fn weights_for(&self, search: &Search) -> Result<Cow<'_, Weights>> {

@@ -39,6 +39,8 @@ pub(crate) struct Catalogue {
 pub struct Repository {
     pub(crate) catalogue: Catalogue,
     pub(crate) segments: Vec<Arc<Segment>>,
+    /// The segments' columns, where the schema has fewer.
+    pub(crate) laid_out: Option<Schema>,
 }
 
 /// Where a record lies: its segment, and its position there.
@@ -71,7 +73,7 @@ impl Repository {
     }
 
     pub(crate) fn build(catalogue: Catalogue, table: &Table) -> Result<Self> {
-        let mut repository = Self { catalogue, segments: Vec::new() };
+        let mut repository = Self { catalogue, segments: Vec::new(), laid_out: None };
         repository.insert(table)?;
         Ok(repository)
     }
@@ -136,6 +138,20 @@ impl Repository {
         self.table()?.cohort(self.target().ok_or_else(unlabelled)?)
     }
 
+    /// The outcomes, ids and groups of the records that have an outcome, without reading their criteria.
+    pub fn outcomes(&self, target: &Target) -> Result<Cohort> {
+        self.table_at(&self.locations(), |field| field.role != Role::Criterion)?.cohort(target)
+    }
+
+    /// The same records without their keys and groups, for a model to hold. Nothing is copied.
+    pub fn anonymous(&self) -> Self {
+        let is_kept = |field: &&Field| !matches!(field.role, Role::Key | Role::Group);
+        let mut view = self.clone();
+        view.laid_out.get_or_insert_with(|| self.schema().clone());
+        view.catalogue.schema = self.schema().fields().iter().filter(is_kept).cloned().collect();
+        view
+    }
+
     pub(crate) fn id_at(&self, (segment, position): Location) -> RecordId {
         self.segments[segment].id(position)
     }
@@ -184,9 +200,15 @@ impl Repository {
                 (field, None, kept_count - 1)
             }
         };
-        let sources: Vec<(&Field, _, usize)> = self.schema().fields().iter().map(&mut source).collect();
-        let columns =
-            sources.into_par_iter().filter(|source| wanted(source.0)).map(|(field, scalar, slot)| {
+        let sources: Vec<(&Field, _, usize)> =
+            self.laid_out.as_ref().unwrap_or(self.schema()).fields().iter().map(&mut source).collect();
+        let columns = sources
+            .into_par_iter()
+            .filter(|source| {
+                wanted(source.0)
+                    && (source.0.role == Role::Criterion || self.schema().field(&source.0.name).is_some())
+            })
+            .map(|(field, scalar, slot)| {
                 let records =
                     locations.iter().map(|&(segment, position)| (&self.segments[segment], position));
                 match scalar {

@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use sain_core::{Error, Flag, RecordId, Result};
+use sain_core::{Condition, Error, Flag, RecordId, Result};
 use sain_metric::rounded;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,7 @@ pub struct Search {
     pub(crate) goal: Goal,
     pub(crate) keeps_ties: bool,
     pub(crate) weights: Vec<(String, f64)>,
+    pub(crate) conditions: Vec<Condition>,
     pub(crate) filter: Option<Filter>,
     pub(crate) batch: Option<usize>,
     pub(crate) engine: Engine,
@@ -71,6 +72,7 @@ impl Search {
             goal,
             keeps_ties: false,
             weights: Vec::new(),
+            conditions: Vec::new(),
             filter: None,
             batch: None,
             engine: Engine::default(),
@@ -105,6 +107,28 @@ impl Search {
     /// Replaces the named criteria's relative weights for this search alone.
     pub fn weights<S: Into<String>>(mut self, weights: impl IntoIterator<Item = (S, f64)>) -> Self {
         self.weights.extend(weights.into_iter().map(|(name, weight)| (name.into(), weight)));
+        self
+    }
+
+    /// Considers only the records that meet a [`Condition`] on a criterion, key or outcome. Repeatable.
+    ///
+    /// ```
+    /// use sain_core::{Column, RecordId, Table, record};
+    /// use sain_index::{Repository, Search};
+    ///
+    /// let mut repository = Repository::new(&Table::new([Column::numeric("age", [40.0, 58.0, 80.0])])?)?;
+    /// let search = Search::nearest(1).matching("age>=60")?;
+    /// repository.add(&Table::new([Column::numeric("age", [63.0])])?)?;
+    /// assert_eq!(repository.search_one(&record! { "age" => 58 }, &search)?.hits[0].id, RecordId(3));
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn matching(self, condition: impl ToString) -> Result<Self> {
+        Ok(self.conditions([condition.to_string().parse()?]))
+    }
+
+    /// As [`Self::matching`], for conditions that are parsed already.
+    pub fn conditions(mut self, conditions: impl IntoIterator<Item = Condition>) -> Self {
+        self.conditions.extend(conditions);
         self
     }
 

@@ -20,7 +20,7 @@ use crate::spread::Spread;
 /// assert_eq!(hours_apart.distance(&23.into(), &2.into()), 0.25);
 /// ```
 pub trait Distance: Send + Sync {
-    /// The distance between two cells, neither of them missing. It is clamped to [0, 1], and NaN counts as 1.
+    /// The distance between two cells, neither of them missing. Anything outside [0, 1], or NaN, fails the search.
     fn distance(&self, a: &Value, b: &Value) -> f64;
 }
 

@@ -49,7 +49,7 @@ impl Distance {
     /// A stored repository under the missing rule. The caller sees to the weights.
     pub(crate) fn over_stored(&self, repository: Repository) -> Result<Repository> {
         let settings = repository.metric().settings();
-        let is_rescaled = self.scale.is_some_and(|scale| settings.clone().scale(scale) != *settings);
+        let is_rescaled = self.scale.is_some_and(|scale| scale != settings.named_scale().unwrap_or_default());
         refuse(
             [("--scale", is_rescaled)],
             "differs from the repository's frozen scale; index the original table again with it",

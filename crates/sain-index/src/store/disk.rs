@@ -3,7 +3,6 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use sain_core::{Error, Result};
 
@@ -44,11 +43,12 @@ pub(super) fn lock(path: &Path) -> Result<File> {
     })
 }
 
-/// Writes and syncs a file that does not exist yet.
-pub(super) fn write_new(path: &Path, parts: &[&[u8]]) -> Result<()> {
+/// Writes and syncs a file that does not exist yet. It is locked, where locks work, until it is dropped.
+pub(super) fn write_new(path: &Path, parts: &[&[u8]]) -> Result<File> {
     let mut file = attempt(path, || owner_only().create_new(true).open(path))?;
+    let _ = file.lock();
     parts.iter().try_for_each(|part| attempt(path, || file.write_all(part)))?;
-    attempt(path, || file.sync_all())
+    attempt(path, || file.sync_all()).map(|()| file)
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> Result<()> {
@@ -71,28 +71,4 @@ pub(super) fn parent(path: &Path) -> &Path {
 /// A hidden name beside `path`.
 pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
     parent(path).join(format!(".{}.{suffix}", path.file_name().unwrap_or_default().to_string_lossy()))
-}
-
-/// Writes a file that only its owner can read. A failure or a kill leaves the old file or the whole new one.
-///
-/// ```
-/// let folder = tempfile::tempdir()?;
-/// sain_index::write_private(folder.path().join("report.html"), b"<p>private</p>")?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn write_private(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    static WRITES: AtomicU64 = AtomicU64::new(0);
-    let path = path.as_ref();
-    // A rename would replace a device or a pipe, such as /dev/stdout, instead of writing to it.
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
-        return attempt(path, || fs::write(path, bytes));
-    }
-    let partial =
-        beside(path, &format!("{}-{}.partial", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed)));
-    let written = write_new(&partial, &[bytes]).and_then(|()| rename(&partial, path));
-    if let Err(Error::Io { source, .. }) = written {
-        let _ = remove(&partial);
-        return Err(Error::io(path, source));
-    }
-    sync_folder(parent(path))
 }

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use sain_core::{Error, Result};
+use sain_encode::Distances;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -55,7 +56,9 @@ impl Format {
         if prefix[..] != self.prefix(found, payload) {
             return Err(damaged("its length or checksum differs".into()));
         }
-        rmp_serde::from_slice(payload).map_err(|error| damaged(error.to_string()))
+        // A distance that nobody supplies is no damage, and `supply` says what it is.
+        let read = || rmp_serde::from_slice(payload).map_err(|error| damaged(error.to_string()));
+        Distances::new().supply(read).map_err(|error| error.in_file(path))
     }
 
     fn prefix(&self, version: u32, payload: &[u8]) -> Vec<u8> {

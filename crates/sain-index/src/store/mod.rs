@@ -5,9 +5,11 @@ mod disk;
 #[cfg(test)]
 mod failures;
 mod format;
+mod output;
 mod writer;
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,8 +17,8 @@ use memmap2::Mmap;
 use sain_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-pub use self::disk::write_private;
 pub use self::format::Format;
+pub use self::output::{check_output, write_output, write_private};
 pub use self::writer::Writer;
 use crate::Repository;
 use crate::repository::Catalogue;
@@ -99,7 +101,13 @@ impl Repository {
 
     /// Whether `path` is a stored repository, sound or not.
     pub fn is_stored_at(path: impl AsRef<Path>) -> bool {
-        path.as_ref().join(MANIFEST_FILE).is_file()
+        let (manifest, mut start) = (path.as_ref().join(MANIFEST_FILE), [0; MANIFEST.magic.len()]);
+        let mut has_magic = || {
+            File::open(&manifest).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+                && start == MANIFEST.magic
+        };
+        // Other programs have manifests too. One that is damaged still has its lock beside it.
+        manifest.is_file() && (has_magic() || path.as_ref().join(LOCK_FILE).is_file())
     }
 
     /// Maps a stored repository into memory, and checks every byte against its checksum. The
@@ -132,7 +140,7 @@ fn map(folder: &Path) -> Result<Repository> {
         // Readers take no lock. If the manifest still stands, no writer has swapped a file meanwhile.
         let current = read_manifest(folder)?;
         if current == sealed {
-            return mapped.map(|segments| Repository { catalogue, segments });
+            return mapped.map(|segments| Repository { catalogue, segments, laid_out: None });
         }
         sealed = current;
     }
