@@ -1,3 +1,4 @@
+use sain_core::label_key;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -43,10 +44,25 @@ pub(crate) struct Format {
 }
 
 impl Format {
-    /// Whether a cell, without its padding, is missing.
-    pub(crate) fn is_missing(&self, cell: &str) -> bool {
-        MISSING.contains(&cell) || self.missing.iter().any(|token| token == cell)
+    /// This format, with `earlier`'s settings where it has none.
+    pub(crate) fn over(self, earlier: Self) -> Self {
+        Self {
+            header: self.header.or(earlier.header),
+            names: if self.names.is_empty() { earlier.names } else { self.names },
+            skip_rows: self.skip_rows.or(earlier.skip_rows),
+            delimiter: self.delimiter.or(earlier.delimiter),
+            encoding: self.encoding.or(earlier.encoding),
+            decimal: self.decimal.or(earlier.decimal),
+            dates: self.dates.or(earlier.dates),
+            missing: [earlier.missing, self.missing].concat(),
+            sheet: self.sheet.or(earlier.sheet),
+        }
     }
+}
+
+/// Whether a cell, without its padding, is missing in any column or is one of the `declared` spellings.
+pub(crate) fn is_missing(cell: &str, declared: &[String]) -> bool {
+    MISSING.contains(&cell) || declared.iter().any(|spelling| label_key(spelling) == label_key(cell))
 }
 
 /// A cell without padding, a stray byte-order mark, or the apostrophe that keeps it from being a formula.

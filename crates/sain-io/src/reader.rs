@@ -34,6 +34,10 @@ pub struct Reader {
     pub(crate) has_row_names: bool,
     /// Whether the file is all numbers, so that only a row of words is a header.
     pub(crate) is_grid: bool,
+    /// Whether a schema file was given or looked for, so that none beside the table is read.
+    pub(crate) has_schema_file: bool,
+    /// The schema file that was found beside the table.
+    pub(crate) found_schema: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +54,22 @@ impl Reader {
 
     /// Starts from all that a schema file declares. Later settings override it.
     pub fn from_schema_file(declared: SchemaFile) -> Self {
-        Self { declared, ..Self::default() }
+        Self { declared, has_schema_file: true, ..Self::default() }
+    }
+
+    /// This reader over the [schema file beside](SchemaFile::path_beside) a table, if there is one and the
+    /// reader has none yet. [`Self::read`] does this by itself. Call it to learn that file's outcome, or
+    /// to read other tables in the same way.
+    pub fn beside(mut self, table: impl AsRef<Path>) -> Result<Self> {
+        let table = table.as_ref();
+        let paths = [SchemaFile::path_beside(table), table.with_extension("schema.toml")];
+        let found = paths.into_iter().find(|path| !self.has_schema_file && !table.is_dir() && path.is_file());
+        let Some(path) = found else { return Ok(self) };
+        let own = std::mem::replace(&mut self.declared, SchemaFile::read(&path)?);
+        self.declared.format = own.format.over(self.declared.format);
+        self.declared.columns.extend(own.columns);
+        (self.has_schema_file, self.found_schema) = (true, Some(path));
+        Ok(own.target.iter().fold(self, Self::target))
     }
 
     /// Says whether the first row names the columns. Without a header they are `c1`, `c2` and so on.
@@ -99,6 +118,16 @@ impl Reader {
     pub fn missing<S: Into<String>>(mut self, spellings: impl IntoIterator<Item = S>) -> Self {
         self.declared.format.missing.extend(spellings.into_iter().map(Into::into));
         self
+    }
+
+    /// Adds spellings of a missing cell in one column.
+    pub fn missing_in<S: Into<String>>(
+        self,
+        name: impl Into<String>,
+        spellings: impl IntoIterator<Item = S>,
+    ) -> Self {
+        let missing = spellings.into_iter().map(Into::into).collect();
+        self.with(name, Declaration { missing, ..Declaration::default() })
     }
 
     /// Names the sheet of a workbook.
@@ -206,11 +235,18 @@ impl Reader {
         self.declared.completed(table)
     }
 
-    /// Reads a file, or standard input for `-`. Its content tells its format.
+    /// Reads a file, or standard input for `-`. Its content tells its format, and a schema file
+    /// [beside](Self::beside) it is used.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
         let path = path.as_ref();
         let folder = self.folder.as_deref().or(path.parent()).unwrap_or(Path::new(""));
-        source::with_file(path, |stream| self.clone().folder(folder).read_stream(stream))
+        let reader = self.clone().folder(folder).beside(path)?;
+        let table = source::with_file(path, |stream| reader.read_stream(stream))?;
+        let found = reader.found_schema.filter(|_| reader.expected.is_none());
+        Ok(found
+            .iter()
+            .map(|path| format!("using the schema {}", path.display()))
+            .fold(table, Table::with_note))
     }
 
     /// Reads a stream of any supported format.

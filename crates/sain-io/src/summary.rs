@@ -1,9 +1,7 @@
 use std::cmp::Reverse;
 
-use sain_core::{Cells, Column, Kind, Role, Table, Value};
+use sain_core::{Cells, Column, Role, Table, Value};
 use serde::Serialize;
-
-use crate::build::written_date;
 
 const LABELS_SHOWN: usize = 5;
 
@@ -64,8 +62,7 @@ impl ColumnSummary {
                 sorted.sort_unstable_by(f64::total_cmp);
                 sorted.dedup();
                 let range = sorted.first().copied().zip(sorted.last().copied());
-                let written =
-                    |x: f64| if *column.kind() == Kind::Date { written_date(x) } else { x.to_string() };
+                let written = |x: f64| column.kind().print(&x.into());
                 (
                     Some(sorted.len()),
                     range,

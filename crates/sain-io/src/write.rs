@@ -2,7 +2,6 @@ use std::io::{self, Write};
 
 use sain_core::{Kind, Table, Value};
 
-use crate::build::written_date;
 use crate::format::opens_formula;
 
 /// Writes CSV in which no text runs as a formula when a spreadsheet opens it.
@@ -74,7 +73,6 @@ fn written(value: Value, kind: &Kind, missing: &str) -> String {
     let is_plain = |member: &String| !member.contains(['|', ';', ',', '[']);
     match &value {
         Value::Missing => missing.to_owned(),
-        Value::Number(days) if *kind == Kind::Date => written_date(*days),
         Value::Signal(signal) => format!("{:?}", signal.channels().collect::<Vec<_>>()),
         Value::Image(image) => {
             format!("{:?}", image.pixels().chunks(image.width().max(1)).collect::<Vec<_>>())
@@ -83,6 +81,6 @@ fn written(value: Value, kind: &Kind, missing: &str) -> String {
         Value::Set(members) if members.is_empty() || !members.iter().all(is_plain) => {
             serde_json::Value::from(members.to_vec()).to_string()
         }
-        _ => value.to_string(),
+        _ => kind.print(&value),
     }
 }

@@ -38,9 +38,12 @@ pub(crate) struct Outcome {
     /// The column of follow-up times
     #[arg(long, value_name = "COL")]
     time: Option<String>,
-    /// The column that is 1 for an event and 0 for censoring [default: all are events]
-    #[arg(long, value_name = "COL", requires = "time", conflicts_with = "target")]
+    /// The column that is 1, true, yes or dead for an event; or the values that mean one, as in status=2,3
+    #[arg(long, value_name = "COL[=V,V]", requires = "time", conflicts_with = "target")]
     event: Option<String>,
+    /// The column of competing causes, in which V is censoring [default V: 0]
+    #[arg(long, value_name = "COL[=V]", requires = "time", conflicts_with_all = ["target", "event"])]
+    cause: Option<String>,
 }
 
 #[derive(Args)]
@@ -107,8 +110,8 @@ pub(crate) struct Layout {
     /// The text's encoding, such as windows-1250
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// Further spellings of a missing cell, such as -999
-    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true)]
+    /// Further spellings of a missing cell, such as -999, or sbp=0 for one column; repeatable
+    #[arg(long, value_name = "[COL=]A,B", allow_hyphen_values = true)]
     na: Vec<String>,
     /// The sheet of the first table, if it is a workbook
     #[arg(long, value_name = "NAME")]
@@ -128,10 +131,18 @@ fn delimiter(text: &str) -> std::result::Result<char, &'static str> {
 
 impl Outcome {
     pub(crate) fn target(&self) -> Option<Target> {
-        let survival = self.time.clone().map(|time| Target::Survival {
-            time,
-            event: self.event.clone(),
-            coding: Default::default(),
+        let survival = self.time.as_ref().map(|time| match (&self.event, &self.cause) {
+            (Some(event), _) => match event.split_once('=') {
+                Some((column, values)) => {
+                    Target::survival_when(time, column, values.split(',').map(str::trim))
+                }
+                None => Target::survival(time, event),
+            },
+            (_, Some(cause)) => {
+                let (column, censored) = cause.split_once('=').unwrap_or((cause, "0"));
+                Target::competing(time, column, censored)
+            }
+            _ => Target::Survival { time: time.clone(), event: None, coding: Default::default() },
         });
         survival.or(self.target.as_ref().map(|column| match self.task {
             Some(Task::Classification) => Target::classes(column),
@@ -148,7 +159,20 @@ impl Layout {
         let reader = self.delimiter.into_iter().fold(reader, Reader::delimiter);
         let reader = self.decimal.into_iter().fold(reader, Reader::decimal);
         let reader = self.dates.into_iter().fold(reader, Reader::dates);
-        self.encoding.iter().fold(reader, Reader::encoding).missing(&self.na)
+        let mut reader = self.encoding.iter().fold(reader, Reader::encoding);
+        for list in &self.na {
+            let mut column = None;
+            for item in list.split(',') {
+                let named = item.split_once('=').filter(|(name, _)| !name.is_empty());
+                column = named.map(|(name, _)| name).or(column);
+                let spelling = [named.map_or(item, |(_, spelling)| spelling)];
+                reader = match column {
+                    Some(column) => reader.missing_in(column, spelling),
+                    None => reader.missing(spelling),
+                };
+            }
+        }
+        reader
     }
 
     /// `reader`, with the first table's place in its file.
@@ -165,8 +189,11 @@ impl Reading {
 
     pub(super) fn reader_with(&self, schema: Option<&Path>) -> Result<Reader> {
         let Columns { categorical, ignore, series, image, text, key, group, .. } = &self.columns;
-        let declared = schema.map(SchemaFile::read).transpose()?.unwrap_or_default();
-        let reader = self.layout.for_any(Reader::from_schema_file(declared)).categorical(categorical);
+        let declared = schema.map(SchemaFile::read).transpose()?;
+        let reader = self
+            .layout
+            .for_any(declared.map_or_else(Reader::new, Reader::from_schema_file))
+            .categorical(categorical);
         let reader = text.iter().fold(series.iter().fold(reader, Reader::series), Reader::text);
         let reader = image.iter().fold(reader, |reader, it| reader.image(&it.prefix, it.width, it.height));
         let reader = key.iter().fold(group.iter().fold(reader.ignore(ignore), Reader::group), Reader::key);

@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Field, Kind, Labels, Result, Value, truth_of};
+use super::value::is_exact;
+use crate::{Error, Field, Kind, Labels, Result, Role, Value, truth_of};
 
 /// A column's cells, in the form its [`Kind`] calls for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,11 +49,52 @@ impl Cells {
         }
     }
 
-    fn converted(&self, kind: &Kind) -> Result<Self> {
+    /// The cells without the field's spellings of a missing cell, if they hold any.
+    fn without_gap_codes(&self, field: &Field) -> Option<Self> {
+        if field.missing.is_empty() {
+            return None;
+        }
+        let codes = field.missing_numbers();
+        let is_gap = |value: &Value| match value {
+            Value::Number(number) => codes.contains(number),
+            Value::Text(text) => field.means_missing(text),
+            _ => false,
+        };
+        match self {
+            Self::Numbers(numbers) if numbers.iter().any(|x| codes.contains(x)) => Some(Self::Numbers(
+                numbers.iter().map(|x| if codes.contains(x) { f64::NAN } else { *x }).collect(),
+            )),
+            Self::Labels(labels) if labels.levels().iter().any(|level| field.means_missing(level)) => {
+                Some(Self::Labels(Labels::new(
+                    labels.iter().map(|cell| cell.filter(|it| !field.means_missing(it))),
+                )))
+            }
+            Self::Values(values) if values.iter().any(is_gap) => Some(Self::Values(
+                values.iter().map(|it| if is_gap(it) { Value::Missing } else { it.clone() }).collect(),
+            )),
+            _ => None,
+        }
+    }
+
+    fn converted(&self, from: &Kind, field: &Field) -> Result<Self> {
+        let kind = &field.kind;
         let values = || (0..self.len()).map(|row| self.get(row));
         let convert = |(row, value)| converted_value(value, kind).map_err(|error| error.in_row(row));
-        if let (Self::Numbers(numbers), true) = (self, kind.holds_labels()) {
-            return Ok(Self::Labels(Labels::from_numbers(numbers)));
+        if matches!(field.role, Role::Key | Role::Group)
+            && let Some(row) = values().position(|value| value.as_number().is_some_and(|x| !is_exact(x)))
+        {
+            let problem = "the key is held as a floating-point number, which has lost its last digits";
+            return Err(Error::data(problem, "give keys as integers or as text").in_row(row));
+        }
+        match self {
+            Self::Numbers(_) if kind.holds_labels() && *from == Kind::Date => {
+                let dates = values().map(|day| (!day.is_missing()).then(|| from.print(&day)));
+                return Ok(Self::Labels(Labels::new(dates)));
+            }
+            Self::Numbers(numbers) if kind.holds_labels() => {
+                return Ok(Self::Labels(Labels::from_numbers(numbers)));
+            }
+            _ => {}
         }
         let values: Vec<Value> = values().enumerate().map(convert).collect::<Result<_>>()?;
         Ok(if kind.holds_numbers() {
@@ -82,11 +124,7 @@ fn converted_value(value: Value, kind: &Kind) -> Result<Value> {
     match &value {
         _ if value_suits(&value, kind) => Ok(value),
         Value::Number(number) if value_suits(&"".into(), kind) => Ok((number + 0.0).to_string().into()),
-        Value::Text(text) if kind.holds_numbers() => {
-            let number = text.trim().parse().ok().or_else(|| truth_of(text).map(f64::from));
-            let remedy = "mend the cell, or declare the column categorical (--categorical)";
-            number.map(Value::from).ok_or_else(|| Error::data(format!("{text:?} is not a number"), remedy))
-        }
+        Value::Text(text) => kind.parse(text),
         Value::Vector(samples) if matches!(kind, Kind::Signal(_)) => Ok(crate::Signal::new(samples)?.into()),
         _ => Err(Error::data(
             format!("\"{value}\" does not suit a {kind} column"),
@@ -137,12 +175,14 @@ impl Column {
 
     /// The same cells under another field, converted to its kind.
     pub fn with_field(&self, field: Field) -> Result<Self> {
-        let cells = match self.cells.suit(&field.kind) {
-            true => Arc::clone(&self.cells),
-            false => {
-                Arc::new(self.cells.converted(&field.kind).map_err(|error| error.in_column(&field.name))?)
-            }
-        };
+        // Before converting, a word may stand for a gap among numbers; after it, a number may be spelled anew.
+        let mut cells =
+            self.cells.without_gap_codes(&field).map_or_else(|| Arc::clone(&self.cells), Arc::new);
+        if !cells.suit(&field.kind) {
+            let converted =
+                cells.converted(self.kind(), &field).map_err(|error| error.in_column(&field.name))?;
+            cells = Arc::new(converted.without_gap_codes(&field).unwrap_or(converted));
+        }
         Ok(Self { field, cells })
     }
 

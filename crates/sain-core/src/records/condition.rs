@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Error, Field, Kind, RecordId, Result, Table};
+use crate::{Column, Error, Field, RecordId, Result, Table};
 
 /// Longer signs come first.
 const SIGNS: [(&str, Test); 7] = [
@@ -153,10 +153,9 @@ impl Condition {
             let expected = format!("a known {} value", field.kind);
             Error::parameter(format!("the value for {}", field.name), self.values.join(","), expected)
         };
-        let kind: &Kind = &field.kind;
         let texts = self.values.iter().map(String::as_str);
         let values =
-            Column::from_values(Field::new(&field.name, kind.clone()), texts).map_err(|_| unfit())?;
+            Column::from_values(Field::new(&field.name, field.kind.clone()), texts).map_err(|_| unfit())?;
         let is_known = values.numbers().is_none_or(|numbers| !numbers.iter().any(|number| number.is_nan()));
         if is_known && !self.values.contains(&String::new()) { Ok(values) } else { Err(unfit()) }
     }

@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Cells, Column, Error, Field, Kind, Labels, Result, Role, Table, Value, label_key};
+use crate::{Cells, Column, DisjointSets, Error, Field, Kind, Labels, Result, Role, Table, Value, label_key};
 
 /// A many-to-many join may give this many times the rows that went in.
 const MOST_GROWTH: usize = 10;
@@ -101,8 +101,9 @@ impl Join {
         if self.separators.iter().any(String::is_empty) {
             return Err(Error::parameter("the separator", "empty", "at least one character"));
         }
+        let (left, right) = (&left.identified()?, &right.identified()?);
         let (left_key, right_key) = (left.column(&self.left_key)?, right.column(&self.right_key)?);
-        let (left_keys, right_keys) = (self.keys(left_key), self.keys(right_key));
+        let (left_keys, right_keys) = (self.keys(left_key)?, self.keys(right_key)?);
         let (left_rows, right_rows) = (rows_by_key(&left_keys), rows_by_key(&right_keys));
         self.check_size(&left_rows, &right_rows, left.columns().len() + right.columns().len())?;
 
@@ -142,13 +143,16 @@ impl Join {
             }
             columns.push(Column::new(field, select_or_missing(column, &from_right))?);
         }
-        notes.extend(merge_groups(&mut columns, &mut names)?);
-        if left_keys.iter().any(|own| own.len() > 1) {
-            notes.push(
-                "a row with several keys is copied under each, and its copies may fall in different folds"
-                    .into(),
-            );
+        let mut copies = DisjointSets::new(keys.len());
+        let mut has_copies = false;
+        let mut firsts = HashMap::new();
+        for (row, &source) in from_left.iter().enumerate().filter(|&(_, &source)| left_keys[source].len() > 1)
+        {
+            let first = *firsts.entry(source).or_insert(row);
+            has_copies |= keys[first] != keys[row];
+            copies.join(first, row);
         }
+        notes.extend(merge_groups(&mut columns, &mut names, copies, has_copies)?);
 
         let report = JoinReport {
             rows: keys.len(),
@@ -161,12 +165,13 @@ impl Join {
     }
 
     /// Each row's distinct keys.
-    fn keys(&self, column: &Column) -> Vec<Vec<String>> {
+    fn keys(&self, column: &Column) -> Result<Vec<Vec<String>>> {
+        let column = column.with_field(column.field().clone().role(Role::Key))?;
         let keys_of = |value: Value| {
             let mut keys = match value {
                 Value::Missing => Vec::new(),
                 Value::Set(members) => members.to_vec(),
-                value => vec![value.to_string()],
+                value => vec![column.kind().print(&value)],
             };
             for separator in &self.separators {
                 keys = keys
@@ -180,7 +185,7 @@ impl Join {
             keys.retain(|key| !key.is_empty());
             keys
         };
-        column.values().map(keys_of).collect()
+        Ok(column.values().map(keys_of).collect())
     }
 
     fn check_size(&self, left: &RowsByKey, right: &RowsByKey, columns: usize) -> Result<()> {
@@ -232,32 +237,28 @@ fn select_or_missing(column: &Column, rows: &[Option<usize>]) -> Cells {
 }
 
 /// A table has one group. Where the inputs brought their own, rows that share any of them form one.
-fn merge_groups(columns: &mut Vec<Column>, names: &mut HashSet<String>) -> Result<Option<String>> {
+/// So do the `copies` of a row that had several keys.
+fn merge_groups(
+    columns: &mut Vec<Column>,
+    names: &mut HashSet<String>,
+    copies: DisjointSets,
+    has_copies: bool,
+) -> Result<Option<String>> {
     let mut groups: Vec<&mut Column> =
         columns.iter_mut().filter(|column| column.field().role == Role::Group).collect();
-    let [first, _, ..] = &groups[..] else { return Ok(None) };
-    let mut parents: Vec<usize> = (0..first.len()).collect();
-    let root = |parents: &mut [usize], mut row: usize| {
-        while parents[row] != row {
-            parents[row] = parents[parents[row]];
-            row = parents[row];
-        }
-        row
-    };
+    if groups.len() < 2 && !has_copies {
+        return Ok(None);
+    }
+    let mut sets = copies;
     for column in &mut groups {
-        let labels = column.to_labels();
-        let mut first_rows = vec![None; labels.levels().len()];
-        for (row, code) in (0..labels.len()).filter_map(|row| Some((row, labels.code(row)?))) {
-            let (a, b) = (root(&mut parents, row), root(&mut parents, *first_rows[code].get_or_insert(row)));
-            parents[a.max(b)] = a.min(b);
-        }
+        sets.join_equal(&column.to_labels());
         **column = column.with_field(column.field().clone().role(Role::Ignored))?;
     }
-    let merged: Vec<&str> = groups.iter().map(|column| column.name()).collect();
+    let mut merged: Vec<&str> = groups.iter().map(|column| column.name()).collect();
+    merged.extend(has_copies.then_some("a row of the left table"));
     let name = unused_name("group", "_joined", names);
     let note = format!("rows that share {} form the new column {name:?}", merged.join(" or "));
-    let roots: Vec<usize> = (0..parents.len()).map(|row| root(&mut parents, row)).collect();
-    columns.push(Column::from_values(Field::new(name, Kind::Nominal).role(Role::Group), roots)?);
+    columns.push(Column::from_values(Field::new(name, Kind::Nominal).role(Role::Group), sets.numbered())?);
     Ok(Some(note))
 }
 

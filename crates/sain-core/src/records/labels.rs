@@ -1,8 +1,10 @@
+use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-/// The spelling under which two labels count as one category.
+/// The spelling under which two labels are the same, as keys or as categories.
 ///
 /// Padding is dropped, `1.0` is `1`, and yes, no, true and false match in any letter case. Other
 /// spellings stay apart, because codes such as `250.1` and `250.10`, or `7` and `007`, differ.
@@ -20,6 +22,38 @@ pub fn label_key(label: &str) -> &str {
         return if is_whole && fraction.bytes().all(|byte| byte == b'0') { whole } else { label };
     }
     ["yes", "no", "true", "false"].into_iter().find(|word| word.eq_ignore_ascii_case(label)).unwrap_or(label)
+}
+
+/// The spelling under which two categories count as one. It is never used for keys.
+///
+/// Beyond [`label_key`], letter case and runs of spaces do not count, and `Y` and `true` are `yes`.
+/// A genotype such as `Aa` or `B/b` keeps its case.
+///
+/// ```
+/// use sain_core::folded_label;
+/// assert_eq!((folded_label("Lung  Cancer"), folded_label("Y")), (folded_label("lung cancer"), folded_label("Yes")));
+/// assert_ne!(folded_label("AA"), folded_label("aa"));
+/// ```
+pub fn folded_label(label: &str) -> Cow<'_, str> {
+    match label_key(label) {
+        "y" | "Y" | "true" => "yes".into(),
+        "n" | "N" | "false" => "no".into(),
+        key if is_genotype(key) || !key.contains(|c: char| c.is_uppercase() || c.is_whitespace()) => {
+            key.into()
+        }
+        key => key.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().into(),
+    }
+}
+
+/// Pairs of one letter. `II` and `ii` are far more often a stage.
+fn is_genotype(label: &str) -> bool {
+    if label.len() > 16 || matches!(label, "II" | "ii") {
+        return false;
+    }
+    let letters: Vec<u8> = label.bytes().filter(|byte| !b"/| ".contains(byte)).collect();
+    letters
+        .chunks(2)
+        .all(|pair| matches!(pair, [a, b] if a.is_ascii_alphabetic() && a.eq_ignore_ascii_case(b)))
 }
 
 /// Whether a label reads as yes (`yes`, `y`, `true`, `1`) or no (`no`, `n`, `false`, `0`).
@@ -147,10 +181,45 @@ impl Labels {
         totals
     }
 
-    /// For each level here, its position in `known`, matched by [`label_key`].
+    /// For each level here, its position in `known`: that of the same [`label_key`], or else of the same
+    /// [`folded_label`]. This suits categories, but not keys.
     pub fn positions_in<S: AsRef<str>>(&self, known: &[S]) -> Vec<Option<usize>> {
-        let positions: HashMap<&str, usize> = known.iter().map(|s| label_key(s.as_ref())).zip(0..).collect();
-        self.levels.iter().map(|level| positions.get(label_key(level)).copied()).collect()
+        let known = || known.iter().map(S::as_ref).enumerate();
+        let exact: HashMap<&str, usize> = known().map(|(at, label)| (label_key(label), at)).collect();
+        let mut folded: Option<HashMap<Cow<str>, usize>> = None;
+        let position = |level: &String| {
+            let fold_all = || known().rev().map(|(at, label)| (folded_label(label), at)).collect();
+            let exact = exact.get(label_key(level)).copied();
+            exact.or_else(|| folded.get_or_insert_with(fold_all).get(&*folded_label(level)).copied())
+        };
+        self.levels.iter().map(position).collect()
+    }
+
+    /// The same rows, where levels that share a [`folded_label`] are one, under their commonest spelling.
+    /// Among nothing but yes and no, so are `1` and `yes`.
+    ///
+    /// ```
+    /// let labels = sain_core::Labels::new(["dead", "Dead", "Alive", "Dead"].map(Some));
+    /// assert_eq!(labels.merged().levels(), ["Dead", "Alive"]);
+    /// ```
+    pub fn merged(&self) -> Cow<'_, Self> {
+        let are_truths = self.levels.iter().all(|level| truth_of(level).is_some());
+        let mut spellings: HashMap<Cow<str>, Vec<usize>> = HashMap::new();
+        for (code, level) in self.levels.iter().enumerate() {
+            let word = truth_of(level).filter(|_| are_truths).map(|truth| if truth { "yes" } else { "no" });
+            spellings.entry(folded_label(word.unwrap_or(level))).or_default().push(code);
+        }
+        if spellings.len() == self.levels.len() {
+            return Cow::Borrowed(self);
+        }
+        let (counts, mut levels) = (self.counts(), self.levels.clone());
+        for codes in spellings.values() {
+            let best = codes.iter().min_by_key(|&&code| (Reverse(counts[code]), &self.levels[code]));
+            for (&code, &best) in codes.iter().zip(best.into_iter().cycle()) {
+                levels[code].clone_from(&self.levels[best]);
+            }
+        }
+        Cow::Owned(Self::from_codes(&levels, self.codes.clone()))
     }
 
     /// Gives each row the number of its level, and NaN where it is missing.
@@ -179,13 +248,14 @@ impl Labels {
         Self { levels, codes }
     }
 
-    /// The same rows with levels in a fixed order: numbers by value, then words.
+    /// The same rows with [merged](Self::merged) levels in a fixed order: numbers by value, then words.
     pub(crate) fn sorted(&self) -> Self {
         let number = |level: &str| level.parse::<f64>().unwrap_or(f64::INFINITY);
-        let mut levels = self.levels.clone();
+        let merged = self.merged();
+        let mut levels = merged.levels.clone();
         levels.sort_by(|a, b| number(a).total_cmp(&number(b)).then_with(|| label_key(a).cmp(label_key(b))));
-        let positions = self.positions_in(&levels);
-        let position = |row| self.code(row).and_then(|code| positions[code]);
+        let positions = merged.positions_in(&levels);
+        let position = |row| merged.code(row).and_then(|code| positions[code]);
         let codes =
             (0..self.len()).map(|row| position(row).map_or(Self::MISSING, |code| code as u32)).collect();
         Self { levels, codes }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ImageView, Result, SignalView, TextView, label_key};
+use super::date;
+use crate::{DateReadings, Error, ImageView, Result, SignalView, TextView, Value, label_key, truth_of};
 
 /// How numbers are brought into [0, 1]. Every scale is frozen when it is fitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -88,6 +89,40 @@ impl Kind {
     pub fn is_scalar(&self) -> bool {
         self.holds_numbers() || self.holds_labels()
     }
+
+    /// Reads one number, date, category or text. Yes and no are the numbers 1 and 0.
+    ///
+    /// ```
+    /// use sain_core::Kind;
+    /// let day = Kind::Date.parse("13 Feb 2024")?;
+    /// assert_eq!((day.as_number(), Kind::Date.print(&day)), (Some(19_766.0), "2024-02-13".into()));
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn parse(&self, text: &str) -> Result<Value> {
+        let unfit = |what: &str, remedy: &str| Error::data(format!("{text:?} is not {what}"), remedy);
+        match self {
+            Self::Numeric => {
+                let number = text.trim().parse().ok().or_else(|| truth_of(text).map(f64::from));
+                let remedy = "mend the cell, or declare the column categorical";
+                number.map(Value::from).ok_or_else(|| unfit("a number", remedy).setting("categorical", ""))
+            }
+            Self::Date => {
+                let days = DateReadings::of(text).clear();
+                days.map(Value::from)
+                    .ok_or_else(|| unfit("a date with one reading", "write it like 2024-12-31"))
+            }
+            _ if self.holds_labels() || matches!(self, Self::Text(_)) => Ok(text.into()),
+            _ => Err(unfit(&format!("a {self} value"), "mend the cell or the kind")),
+        }
+    }
+
+    /// A cell as people write it. [`Self::parse`] reads a number, date or category back.
+    pub fn print(&self, value: &Value) -> String {
+        match (self, value) {
+            (Self::Date, Value::Number(days)) => date::written(*days),
+            _ => value.to_string(),
+        }
+    }
 }
 
 impl fmt::Display for Kind {
@@ -123,7 +158,7 @@ pub enum Role {
     Ignored,
     /// The user's own record key. A repository stores it; models do not.
     Key,
-    /// Rows that share its value stay in one fold. Never stored.
+    /// Rows that share its value are one patient's, and stay in one fold. Never shown.
     Group,
     /// Part of an outcome. A repository stores it, but does not compare on it.
     Outcome,
@@ -138,14 +173,29 @@ pub struct Span {
     pub width: Option<usize>,
 }
 
+/// What a field's role rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Basis {
+    /// Nobody has said whether the column is a criterion.
+    Open,
+    /// It was taken for an identifier.
+    Guessed,
+    /// It was declared, or was judged and is no identifier.
+    #[default]
+    Settled,
+}
+
 /// A column's name, kind and use.
+///
+/// Setting its role, weight or scale declares it, so that it is never [taken for an identifier](crate::Table::identified).
 ///
 /// ```
 /// use sain_core::{Field, Kind, Scale};
 /// let age = Field::new("age", Kind::Numeric).scale(Scale::Declared { low: 0.0, high: 120.0 }).weight(2.0);
 /// assert!(age.check().is_ok() && age.weight(-1.0).check().is_err());
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Field {
     /// The column's name.
@@ -163,6 +213,20 @@ pub struct Field {
     /// The file's columns that it was gathered from, if it is named by their prefix.
     #[serde(default)]
     pub span: Option<Span>,
+    /// Spellings of a missing cell, such as `-999`. They apply to queries and added records too.
+    #[serde(default)]
+    pub missing: Vec<String>,
+    #[serde(default)]
+    pub(super) basis: Basis,
+}
+
+impl PartialEq for Field {
+    /// Whether a role was declared or guessed makes no difference.
+    fn eq(&self, other: &Self) -> bool {
+        let Self { name, kind, role, weight, scale, lattice, span, missing, basis: _ } = self;
+        (name, kind, role, weight) == (&other.name, &other.kind, &other.role, &other.weight)
+            && (scale, lattice, span, missing) == (&other.scale, &other.lattice, &other.span, &other.missing)
+    }
 }
 
 impl Field {
@@ -176,27 +240,64 @@ impl Field {
             scale: None,
             lattice: false,
             span: None,
+            missing: Vec::new(),
+            basis: Basis::Open,
         }
     }
 
-    /// Sets what the column is used for.
-    pub fn role(self, role: Role) -> Self {
-        Self { role, ..self }
+    /// Sets what the column is used for. A key or group holds labels, never numbers.
+    pub fn role(mut self, role: Role) -> Self {
+        if matches!(role, Role::Key | Role::Group) && self.kind == Kind::Numeric {
+            self.kind = Kind::Nominal;
+        }
+        Self { role, basis: Basis::Settled, ..self }
     }
 
     /// Sets the weight.
     pub fn weight(self, weight: f64) -> Self {
-        Self { weight, ..self }
+        Self { weight, basis: Basis::Settled, ..self }
     }
 
     /// Sets the scale.
     pub fn scale(self, scale: Scale) -> Self {
-        Self { scale: Some(scale), ..self }
+        Self { scale: Some(scale), basis: Basis::Settled, ..self }
     }
 
     /// Selects the lattice distance.
     pub fn lattice(self) -> Self {
-        Self { lattice: true, ..self }
+        Self { lattice: true, basis: Basis::Settled, ..self }
+    }
+
+    /// Adds spellings of a missing cell. A number matches however it is written.
+    pub fn missing<S: Into<String>>(mut self, spellings: impl IntoIterator<Item = S>) -> Self {
+        for spelling in spellings.into_iter().map(Into::into) {
+            if !self.missing.contains(&spelling) {
+                self.missing.push(spelling);
+            }
+        }
+        self
+    }
+
+    /// Whether a text is one of the [spellings of a missing cell](Self::missing).
+    pub fn means_missing(&self, text: &str) -> bool {
+        self.missing.iter().any(|spelling| label_key(spelling) == label_key(text))
+    }
+
+    /// The numbers that stand for a missing cell.
+    pub fn missing_numbers(&self) -> Vec<f64> {
+        self.missing.iter().filter_map(|spelling| self.missing_number(spelling)).collect()
+    }
+
+    fn missing_number(&self, spelling: &str) -> Option<f64> {
+        match self.kind {
+            Kind::Date => DateReadings::of(spelling).clear(),
+            _ => spelling.trim().parse().ok(),
+        }
+    }
+
+    /// Whether its role is a [guess](crate::Table::identified) that it is an identifier.
+    pub fn is_guessed(&self) -> bool {
+        self.basis == Basis::Guessed
     }
 
     /// Checks the weight, the declared range, and the order or matrix of the categories.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
+use super::value::is_exact;
 use crate::{Cohort, Column, Error, Field, Kind, Record, RecordId, Result, Role, Schema, Target, Value};
 
 /// Equally long, typed columns, with an id for each row. Clones share their cells.
@@ -15,13 +16,24 @@ use crate::{Cohort, Column, Error, Field, Kind, Record, RecordId, Result, Role, 
 /// assert_eq!(table.column("cp")?.get(1).as_text(), Some("4"));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]
 pub struct Table {
-    columns: Vec<Column>,
+    pub(super) columns: Vec<Column>,
     ids: Arc<[RecordId]>,
     #[serde(skip)]
-    notes: Vec<String>,
+    pub(super) notes: Vec<String>,
+    #[serde(skip)]
+    dropped_criteria: Arc<[String]>,
+    /// Whether [`Self::identified`] has nothing left to do.
+    #[serde(skip)]
+    pub(super) is_identified: bool,
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.columns, &self.ids, &self.notes) == (&other.columns, &other.ids, &other.notes)
+    }
 }
 
 /// A deserialised table, before it is checked as any other is.
@@ -113,7 +125,13 @@ impl Table {
     }
 
     fn holding(&self, columns: Vec<Column>) -> Self {
-        Self { columns, ids: Arc::clone(&self.ids), notes: self.notes.clone() }
+        Self {
+            columns,
+            ids: Arc::clone(&self.ids),
+            notes: self.notes.clone(),
+            dropped_criteria: Arc::clone(&self.dropped_criteria),
+            is_identified: false,
+        }
     }
 
     /// The same rows under other ids.
@@ -182,7 +200,20 @@ impl Table {
 
     /// Only the columns that `keep` accepts.
     pub fn retain(&self, mut keep: impl FnMut(&Column) -> bool) -> Self {
-        self.holding(self.columns.iter().filter(|column| keep(column)).cloned().collect())
+        let (kept, dropped): (Vec<&Column>, Vec<&Column>) =
+            self.columns.iter().partition(|column| keep(column));
+        let dropped = dropped.into_iter().filter(|column| column.field().role == Role::Criterion);
+        let names = dropped.map(|column| column.name().to_owned());
+        Self {
+            dropped_criteria: self.dropped_criteria.iter().cloned().chain(names).collect(),
+            is_identified: self.is_identified,
+            ..self.holding(kept.into_iter().cloned().collect())
+        }
+    }
+
+    /// The criteria that [`Self::retain`] has dropped, so that a setting for one is not taken for a slip of the pen.
+    pub fn dropped_criteria(&self) -> &[String] {
+        &self.dropped_criteria
     }
 
     /// Only the columns whose role is [`Role::Criterion`].
@@ -192,14 +223,33 @@ impl Table {
 
     /// Gives the column of the same name this field, converting its cells to the kind.
     pub fn declare(self, field: Field) -> Result<Self> {
-        self.redeclare([field.name.clone()], |_| field.clone())
+        self.redeclare([field.name.clone()], |old| field.clone().role(field.role).missing(&old.missing))
     }
 
-    /// Makes the named columns nominal.
+    /// Makes the named columns nominal. One that was taken for an identifier becomes a criterion again.
     pub fn categorical<S: AsRef<str>>(self, names: impl IntoIterator<Item = S>) -> Result<Self> {
         self.redeclare(names, |field| {
-            Field::new(&field.name, Kind::Nominal).role(field.role).weight(field.weight)
+            let role = if field.is_guessed() { Role::Criterion } else { field.role };
+            Field::new(&field.name, Kind::Nominal).role(role).weight(field.weight).missing(&field.missing)
         })
+    }
+
+    /// Makes these spellings missing in one column. A model or repository does the same to its queries.
+    ///
+    /// ```
+    /// use sain_core::{Column, Table};
+    /// let table = Table::new([Column::numeric("sbp", [120.0, -999.0])])?.missing("sbp", ["-999"])?;
+    /// let query = Table::new([Column::numeric("sbp", [-999.0])])?.conform(&table.schema())?;
+    /// assert!(table.column("sbp")?.is_missing(1) && query.is_blank(0));
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn missing<S: Into<String>>(
+        self,
+        name: &str,
+        spellings: impl IntoIterator<Item = S>,
+    ) -> Result<Self> {
+        let spellings: Vec<String> = spellings.into_iter().map(Into::into).collect();
+        self.redeclare([name], |field| field.clone().missing(&spellings))
     }
 
     /// Leaves the named columns out of every distance, model and report.
@@ -228,7 +278,8 @@ impl Table {
 
     /// The columns that `schema` names, in its order and converted to its kinds. Others are dropped.
     pub fn conform(&self, schema: &Schema) -> Result<Self> {
-        if self.columns.iter().map(Column::field).eq(schema.fields()) {
+        let (own, wanted) = (self.columns.iter().map(Column::field), schema.fields().iter());
+        if own.map(|field| (field, field.basis)).eq(wanted.map(|field| (field, field.basis))) {
             return Ok(self.clone());
         }
         let known = Names::of(self);
@@ -242,25 +293,32 @@ impl Table {
     /// If a row is past the end.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
-            columns: self.columns.iter().map(|column| column.select(rows)).collect(),
             ids: rows.iter().map(|&row| self.ids[row]).collect(),
-            notes: self.notes.clone(),
+            is_identified: self.is_identified,
+            ..self.holding(self.columns.iter().map(|column| column.select(rows)).collect())
         }
     }
 
-    /// These rows, then `other`'s conformed to this schema. Every row keeps its id.
+    /// These rows, then `other`'s conformed to this schema. Its rows keep their ids unless one of
+    /// them is in use here; then they are numbered on from the highest.
     pub fn concat(&self, other: &Self) -> Result<Self> {
         let other = other.conform(&self.schema())?;
-        Ok(Self {
-            columns: self
-                .columns
-                .iter()
-                .zip(&other.columns)
-                .map(|(a, b)| a.concat(b))
-                .collect::<Result<_>>()?,
-            ids: [self.ids(), other.ids()].concat().into(),
-            notes: self.notes.clone(),
-        })
+        let columns = self.columns.iter().zip(&other.columns).map(|(a, b)| a.concat(b));
+        let mut ids = [self.ids(), other.ids()].concat();
+        let used: HashSet<&RecordId> = self.ids.iter().collect();
+        if other.ids.iter().any(|id| used.contains(id)) {
+            // Real and made-up records are numbered apart.
+            let mut next = [RecordId(0), RecordId::synthetic(0)];
+            for id in self.ids() {
+                let next = &mut next[usize::from(id.is_synthetic())];
+                next.0 = next.0.max(id.0.saturating_add(1));
+            }
+            for id in &mut ids[self.len()..] {
+                let next = &mut next[usize::from(id.is_synthetic())];
+                (*id, next.0) = (*next, next.0.saturating_add(1));
+            }
+        }
+        Ok(Self { ids: ids.into(), ..self.holding(columns.collect::<Result<_>>()?) })
     }
 
     /// One row's values.
@@ -286,7 +344,13 @@ impl Table {
 }
 
 fn kind_of(values: &[Value]) -> Kind {
+    let is_long_integer = |text: &str| {
+        text.bytes().skip(1).all(|byte| byte.is_ascii_digit()) && text.parse().is_ok_and(|x| !is_exact(x))
+    };
     match values.iter().find(|value| !value.is_missing()) {
+        Some(Value::Number(_)) if values.iter().filter_map(Value::as_text).any(is_long_integer) => {
+            Kind::Nominal
+        }
         None | Some(Value::Missing | Value::Number(_)) => Kind::Numeric,
         Some(Value::Text(_)) => Kind::Nominal,
         Some(Value::Signal(_)) => Kind::Signal(Default::default()),

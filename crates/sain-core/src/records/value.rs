@@ -89,17 +89,34 @@ values_from! {
     Missing => |_| Self::Missing;
     f64 => |number: f64| if number.is_nan() { Self::Missing } else { Self::Number(number) };
     f32 => |number| Self::from(f64::from(number));
-    i32 => |number| Self::Number(f64::from(number));
-    u32 => |number| Self::Number(f64::from(number));
-    i64 => |number| Self::Number(number as f64);
-    usize => |number| Self::Number(number as f64);
     bool => |truth| Self::from(if truth { "true" } else { "false" });
     &str => |text: &str| Self::Text(text.into());
     String => |text: String| Self::Text(text.into());
+    &String => |text: &String| Self::from(text.as_str());
+    char => |letter: char| Self::from(letter.to_string());
     Signal => Self::Signal;
     Image => Self::Image;
     Vec<f64> => |numbers: Vec<f64>| Self::Vector(numbers.into());
     Vec<bool> => |bits: Vec<bool>| Self::Bits(bits.into());
+}
+
+macro_rules! values_from_integers {
+    ($($source:ty),*) => {$(
+        impl From<$source> for Value {
+            /// An integer that `f64` might round becomes its digits, so that a key stays exact.
+            fn from(integer: $source) -> Self {
+                let number = integer as f64;
+                if is_exact(number) { Self::Number(number) } else { integer.to_string().into() }
+            }
+        }
+    )*};
+}
+
+values_from_integers!(i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize);
+
+/// Whether no other integer rounds to this number.
+pub(super) fn is_exact(number: f64) -> bool {
+    number.abs() < (1_u64 << 53) as f64
 }
 
 impl<T: Into<Value>> From<Option<T>> for Value {

@@ -1,3 +1,5 @@
 //! Tables and their operations.
 
+mod identifiers;
 mod operations;
+mod values;

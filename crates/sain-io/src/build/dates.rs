@@ -1,59 +1,26 @@
-//! Dates and times, as days since 1970-01-01.
+//! Columns of dates and times.
 
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
-use sain_core::{Error, Result};
+use sain_core::{DateReadings, Error, Result};
 
 use super::dictionary::Words;
 use crate::DateOrder;
 use crate::format::quoted;
 
-const SECONDS_A_DAY: f64 = 86_400.0;
-/// Forms with one reading, after `/`, `.`, `-` and `,` have become spaces.
-const CLEAR_FORMS: [&str; 3] = ["%Y %m %d", "%d %B %Y", "%B %d %Y"];
-const TIME_FORMS: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
-
 /// A cell's value if the day comes first, and if the month does.
 fn readings(cell: &str) -> [Option<f64>; 2] {
-    if cell.len() > 48 || !cell.contains(|c: char| c.is_ascii_digit()) {
-        return [None; 2];
-    }
-    if let Ok(instant) = DateTime::parse_from_rfc3339(cell) {
-        return [Some(days(instant.naive_utc().date()) + day_share(instant.naive_utc().time())); 2];
-    }
-    let (date, share) = match cell.find(':').and_then(|colon| cell[..colon].rfind([' ', 'T'])) {
-        Some(at) => {
-            match TIME_FORMS.iter().find_map(|form| NaiveTime::parse_from_str(&cell[at + 1..], form).ok()) {
-                Some(time) => (&cell[..at], day_share(time)),
-                None => return [None; 2],
-            }
-        }
-        None => (cell, 0.0),
-    };
-    let date = date.replace(['/', '.', '-', ','], " ");
-    // SAS writes 01MAR2024.
-    let date = match NaiveDate::parse_from_str(&date, "%d%b%Y") {
-        Ok(day) if date.len() == 9 => day.format("%Y %m %d").to_string(),
-        _ => date,
-    };
-    if date.split_whitespace().count() != 3 {
-        return [None; 2];
-    }
-    // `%Y` takes any number of digits, and a year of two has no century.
-    let read =
-        |form: &str| NaiveDate::parse_from_str(date.trim(), form).ok().filter(|date| date.year() >= 1000);
-    match CLEAR_FORMS.into_iter().find_map(read) {
-        Some(date) => [Some(date); 2],
-        None => [read("%d %m %Y"), read("%m %d %Y")],
-    }
-    .map(|date| date.map(|date| days(date) + share))
+    let readings = DateReadings::of(cell);
+    [readings.day_first, readings.month_first]
 }
 
-fn days(date: NaiveDate) -> f64 {
-    (date - DateTime::UNIX_EPOCH.date_naive()).num_days() as f64
-}
-
-fn day_share(time: NaiveTime) -> f64 {
-    (f64::from(time.num_seconds_from_midnight()) + f64::from(time.nanosecond()) / 1e9) / SECONDS_A_DAY
+/// Whether the cells that read as dates are rather titres such as `1:40`, or seasons such as `2009-10`.
+pub(super) fn only_resemble_dates(cells: &[String]) -> bool {
+    let is_titre = |cell: &String| cell.trim_start_matches(['<', '>', '=', ' ']).starts_with("1:");
+    let is_season = |cell: &String| {
+        let Some((year, next)) = cell.split_once(['-', '/']) else { return false };
+        matches!((year.parse::<u32>(), next.parse::<u32>()), (Ok(year), Ok(next)) if (year % 100 + 1) % 100 == next)
+    };
+    let mut dates = cells.iter().filter(|cell| is_date(cell));
+    dates.clone().all(is_titre) || dates.all(is_season)
 }
 
 /// Whether a cell is a date, or would be with a year of four digits.
@@ -73,8 +40,9 @@ pub(super) fn read(words: &Words, order: Option<DateOrder>) -> Result<Vec<f64>> 
     let both = words.convert([Some(f64::NAN); 2], |cell| match readings(cell) {
         [None, None] => Err(Error::data(
             format!("{} is not a date with a year of four digits", quoted(cell)),
-            "write it like 2024-12-31, or declare the column categorical (--categorical)",
-        )),
+            "write it like 2024-12-31, or declare the column categorical",
+        )
+        .setting("categorical", "")),
         both => Ok(both),
     })?;
     let cell = |row: usize| quoted(&words.levels[words.codes[row] as usize]);
@@ -88,19 +56,12 @@ pub(super) fn read(words: &Words, order: Option<DateOrder>) -> Result<Vec<f64>> 
             }),
             None => both[0].filter(|value| value.is_nan() || both[0] == both[1]).ok_or_else(|| {
                 let problem = format!("{} may have the day or the month first", cell(row));
-                Error::data(problem, "say which (--dates day-first or --dates month-first)")
+                Error::ambiguous(problem, "say which")
+                    .setting("dates", "day-first")
+                    .setting("dates", "month-first")
             }),
         };
         value.map_err(|error| error.in_row(row))
     };
     both.iter().enumerate().map(value).collect()
-}
-
-/// Days since 1970-01-01 as `2024-12-31`, with the time of day if there is one.
-pub(crate) fn written_date(days: f64) -> String {
-    match DateTime::from_timestamp_millis((days * SECONDS_A_DAY * 1000.0).round() as i64) {
-        Some(instant) if instant.time() == NaiveTime::MIN => instant.date_naive().to_string(),
-        Some(instant) => instant.naive_utc().to_string(),
-        None => days.to_string(),
-    }
 }

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use sain_core::{Labels, Result};
 
 use crate::Limits;
-use crate::format::{Format, unpadded};
+use crate::format::{is_missing, unpadded};
 use crate::limits::within;
 
 /// Codes each spelling as it comes, so that trimming and parsing happen once per spelling.
@@ -31,14 +31,14 @@ impl Dictionary {
         Ok(())
     }
 
-    pub(super) fn finish(self, format: &Format) -> Words {
+    pub(super) fn finish(self, gaps: &[String]) -> Words {
         let mut spellings = vec![None; self.known.len()];
         for (spelling, code) in self.known {
             spellings[code as usize] = Some(spelling);
         }
         let mut levels = Vec::new();
         let mut level_of = |spelling: Box<str>| match unpadded(&spelling) {
-            cell if format.is_missing(cell) => Labels::MISSING,
+            cell if is_missing(cell, gaps) => Labels::MISSING,
             cell => {
                 levels.push(if cell.len() == spelling.len() { spelling.into() } else { cell.to_owned() });
                 levels.len() as u32 - 1

@@ -1,6 +1,6 @@
 //! Turns the collected cells into columns, once the whole file has shown its conventions.
 
-use sain_core::{Cells, Column, Error, Field, Kind, Labels, Result, Role, Table, Target, truth_of};
+use sain_core::{Cells, Column, Error, Field, Kind, Labels, Result, Table, Target, truth_of};
 
 use super::dictionary::Words;
 use super::numbers::Numbers;
@@ -18,7 +18,12 @@ impl Builder<'_> {
         }
         self.notes
             .extend(self.footer.map(|line| format!("the text from line {line} on is skipped as a footnote")));
-        Ok(self.notes.into_iter().fold(table, Table::with_note))
+        let table = self.notes.into_iter().fold(table, Table::with_note);
+        // The fields of queries are settled, and a matrix holds no identifiers.
+        match self.reader.expected.is_some() || self.reader.is_grid || self.reader.has_row_names {
+            true => Ok(table),
+            false => table.identified(),
+        }
     }
 
     fn table(&mut self) -> Result<Table> {
@@ -47,11 +52,13 @@ impl Builder<'_> {
     fn column(&mut self, planned: Planned, mark: Option<Decimal>) -> Result<Column> {
         let Planned { mut field, sources, reading } = planned;
         if reading == Reading::Gathered {
-            let mut members = Vec::with_capacity(sources.len());
+            let (mut members, gaps) = (Vec::with_capacity(sources.len()), field.missing_numbers());
             for source in sources {
                 if let Sink::Numbers(numbers) = std::mem::replace(&mut self.sinks[source], Sink::Skip) {
                     let numbers = numbers.finish(mark, self.doubts_points);
-                    members.push(numbers.map_err(|error| error.in_column(&self.names[source]))?);
+                    let mut numbers = numbers.map_err(|error| error.in_column(&self.names[source]))?;
+                    numbers.iter_mut().filter(|x| gaps.contains(x)).for_each(|x| *x = f64::NAN);
+                    members.push(numbers);
                 }
             }
             let values = rich::gathered(&field, &members, &mut self.notes)?;
@@ -61,21 +68,17 @@ impl Builder<'_> {
             Sink::Numbers(numbers) | Sink::Undecided(numbers, ..) => {
                 return Column::new(field, Cells::Numbers(numbers.finish(mark, self.doubts_points)?));
             }
-            Sink::Words(dictionary) => dictionary.finish(self.reader.format()),
+            Sink::Words(dictionary) => dictionary.finish(&field.missing),
             Sink::Skip => Words { codes: vec![Labels::MISSING; self.rows], ..Words::default() },
         };
         if sources[0] == 0 {
             self.refuse_total(&words)?;
         }
         if reading == Reading::PossibleId {
-            let id = Field::new(&field.name, Kind::Nominal).role(Role::Ignored);
+            let id = Field::new(&field.name, Kind::Nominal).missing(&field.missing);
             words.levels.iter_mut().for_each(normalise);
             let id = Column::new(id, Cells::Labels(Labels::from_codes(&words.levels, words.codes.clone())))?;
             if id.looks_like_id() {
-                let name = &field.name;
-                self.notes.push(format!(
-                    "column {name:?} looks like an identifier and is left out; declare it to use it"
-                ));
                 return Ok(id);
             }
         }
@@ -118,12 +121,11 @@ impl Builder<'_> {
     }
 
     fn numbers(&self, words: &Words, mark: Option<Decimal>) -> Result<Vec<f64>> {
-        let mut format = self.reader.format().clone();
-        format.decimal = words.holds_stored_numbers.then_some(Decimal::Point).or(format.decimal);
-        let mut numbers = Numbers::new(&format, false);
+        let own_mark = words.holds_stored_numbers.then_some(Decimal::Point).or(self.reader.format().decimal);
+        let mut numbers = Numbers::new(own_mark, &[], false);
         for (row, &code) in words.codes.iter().enumerate() {
             let cell = words.levels.get(code as usize).map_or("", String::as_str);
-            if !numbers.push(cell, self.reader.format()).map_err(|error| error.in_row(row))? {
+            if !numbers.push(cell).map_err(|error| error.in_row(row))? {
                 return Err(not_a_number(cell).in_row(row));
             }
         }

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use sain_core::{Error, Kind, Result, label_key, truth_of};
+use sain_core::{Error, Kind, Result, truth_of};
 
 use serde::de::IgnoredAny;
 
-use super::dates::is_date;
+use super::dates::{is_date, only_resemble_dates};
 use super::dictionary::Words;
 use super::numbers::is_number;
 use super::sink::not_a_number;
@@ -33,7 +33,9 @@ pub(super) fn kind_of(words: &Words) -> Result<Kind> {
     if is_mostly(&numbers) {
         return Err(not_a_number(&levels[stray]).in_row(words.first_row(stray)));
     }
-    if is_mostly(&levels.iter().map(|level| is_date(level)).collect::<Vec<_>>()) {
+    if is_mostly(&levels.iter().map(|level| is_date(level)).collect::<Vec<_>>())
+        && !only_resemble_dates(levels)
+    {
         return Ok(Kind::Date);
     }
     if levels.len() > MOST_CATEGORIES_WITH_UNITS
@@ -71,22 +73,9 @@ pub(super) fn doubt(name: &str, words: &Words) -> Option<String> {
         >= WORDS_OF_FREE_TEXT * levels.len().max(1)
     {
         return Some(format!(
-            "column {name:?} is read as categories; if it is free text, declare it (--text)"
+            "column {name:?} is read as categories; if it is free text, declare it as text"
         ));
     }
-    if let Some(number) = levels.iter().find(|level| is_number(level)) {
-        return Some(format!(
-            "column {name:?} is read as categories, though it holds numbers such as {number}"
-        ));
-    }
-    let mut seen = std::collections::HashMap::new();
-    levels.iter().take(1000).find_map(|level| {
-        let twin =
-            seen.insert(level.to_lowercase(), level).filter(|twin| label_key(twin) != label_key(level))?;
-        Some(format!(
-            "column {name:?} has both {} and {}, which are two categories",
-            quoted(twin),
-            quoted(level)
-        ))
-    })
+    let number = levels.iter().find(|level| is_number(level))?;
+    Some(format!("column {name:?} is read as categories, though it holds numbers such as {number}"))
 }

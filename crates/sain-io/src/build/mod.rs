@@ -12,7 +12,6 @@ mod sink;
 #[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
 mod typed;
 
-pub(crate) use dates::written_date;
 pub(crate) use numbers::is_number;
 use plan::Planned;
 use sain_core::{Error, Result};

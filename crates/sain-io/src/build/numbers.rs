@@ -3,7 +3,7 @@
 use sain_core::{Error, Result, truth_of};
 
 use crate::Decimal;
-use crate::format::{Format, quoted, unpadded};
+use crate::format::{is_missing, quoted, unpadded};
 
 /// What a number's spelling says of the decimal mark.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,16 +21,15 @@ pub(super) struct Numbers {
     mark: Option<Decimal>,
     /// The rows written like `1.234` or `1,234` before the mark was known.
     doubtful: Vec<(u32, Decimal)>,
-    /// Whether some number means missing, such as -999, so that every cell takes the careful path.
-    has_sentinel: bool,
+    /// The declared spellings of a missing cell. Those that are plain numbers are left to the column's field.
+    gaps: Vec<String>,
     takes_truths: bool,
 }
 
 impl Numbers {
     /// A column that is declared numeric also takes yes and no, as 1 and 0.
-    pub(super) fn new(format: &Format, is_declared: bool) -> Self {
-        let has_sentinel = format.missing.iter().any(|token| is_number(token));
-        Self { mark: format.decimal, has_sentinel, takes_truths: is_declared, ..Self::default() }
+    pub(super) fn new(mark: Option<Decimal>, gaps: &[String], is_declared: bool) -> Self {
+        Self { mark, gaps: gaps.to_vec(), takes_truths: is_declared, ..Self::default() }
     }
 
     pub(super) fn values(&self) -> &[f64] {
@@ -52,14 +51,14 @@ impl Numbers {
         let is_cell = rest.get(length).is_none_or(|&next| next == delimiter);
         let is_settled =
             || self.mark == Some(Decimal::Point) || rest[..length].iter().all(|&byte| byte != b'.');
-        (is_cell && value.is_finite() && !self.has_sentinel && is_settled()).then(|| {
+        (is_cell && value.is_finite() && is_settled()).then(|| {
             self.values.push(value);
             length
         })
     }
 
     /// Takes a number or a gap, and says whether the cell was one.
-    pub(super) fn push(&mut self, cell: &str, format: &Format) -> Result<bool> {
+    pub(super) fn push(&mut self, cell: &str) -> Result<bool> {
         if cell.is_empty() {
             self.values.push(f64::NAN);
             return Ok(true);
@@ -68,8 +67,8 @@ impl Numbers {
             return Ok(true);
         }
         let cell = unpadded(cell);
-        let is_sentinel = |value| format.missing.iter().any(|token| token.parse() == Ok(value));
-        let parsed = if format.is_missing(cell) { Some((f64::NAN, Evidence::Nothing)) } else { parse(cell) };
+        let parsed =
+            if is_missing(cell, &self.gaps) { Some((f64::NAN, Evidence::Nothing)) } else { parse(cell) };
         let Some((mut value, evidence)) = parsed else { return Ok(false) };
         if value.is_infinite() {
             return Err(Error::data(
@@ -78,7 +77,6 @@ impl Numbers {
             ));
         }
         match (evidence, self.mark) {
-            _ if self.has_sentinel && is_sentinel(value) => value = f64::NAN,
             (Evidence::Shows(shown), Some(mark)) if shown != mark => {
                 let problem =
                     format!("{} has another decimal mark than the rest of its column", quoted(cell));
@@ -99,7 +97,7 @@ impl Numbers {
     /// Takes a number that the format stores as one, unless it needs the care that text gets.
     #[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
     pub(super) fn push_value(&mut self, value: f64) -> bool {
-        let is_plain = value.is_finite() && !self.has_sentinel;
+        let is_plain = value.is_finite();
         self.values.extend(is_plain.then_some(value));
         is_plain
     }

@@ -1,6 +1,7 @@
 //! Decides, from the names alone, which columns are read and as what.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use sain_core::{Error, Field, Kind, Result, Role, Schema, Span, Target};
 
@@ -37,22 +38,32 @@ pub(super) enum Reading {
 
 impl Planned {
     pub(super) fn sink(&self, format: &Format) -> Sink {
+        let numbers = |is_declared| Numbers::new(format.decimal, &self.field.missing, is_declared);
         match self.reading {
-            Reading::Gathered => Sink::Numbers(Numbers::new(format, true)),
-            Reading::Declared if self.field.kind == Kind::Numeric => {
-                Sink::Numbers(Numbers::new(format, true))
-            }
-            Reading::Inferred => Sink::Undecided(Numbers::new(format, false), Default::default()),
+            Reading::Gathered => Sink::Numbers(numbers(true)),
+            Reading::Declared if self.field.kind == Kind::Numeric => Sink::Numbers(numbers(true)),
+            Reading::Inferred => Sink::Undecided(numbers(false), Default::default()),
             _ => Sink::Words(Default::default()),
         }
     }
 }
 
 pub(super) fn plan(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Result<Vec<Planned>> {
-    match &reader.expected {
+    let mut planned = match &reader.expected {
         Some((schema, _)) => expected(schema, reader, names),
         None => declared(reader, names, notes),
+    }?;
+    let mut own_gaps: HashMap<String, Vec<&String>> = HashMap::new();
+    for (name, declaration) in reader.declared.columns.iter().filter(|(_, it)| !it.missing.is_empty()) {
+        own_gaps.entry(name.to_lowercase()).or_default().extend(&declaration.missing);
     }
+    if !(own_gaps.is_empty() && reader.format().missing.is_empty()) {
+        for Planned { field, .. } in &mut planned {
+            let own = own_gaps.get(&field.name.to_lowercase()).into_iter().flatten().copied();
+            *field = field.clone().missing(reader.format().missing.iter().chain(own));
+        }
+    }
+    Ok(planned)
 }
 
 fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Result<Vec<Planned>> {
@@ -64,6 +75,12 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
             true => {
                 prefixes.retain(|(earlier, _)| *earlier != name);
                 prefixes.push((name, declaration));
+            }
+            // Spellings of a gap say nothing of a column's kind or role.
+            false if declaration.is_only_gaps() => {
+                if known.starting(name, |_| true).is_empty() {
+                    known.require(name)?;
+                }
             }
             false => declarations[known.require(name)?].get_or_insert_default().update(declaration),
         }
@@ -116,11 +133,17 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
             continue;
         }
         let declaration = declarations[at].take();
-        let mut field = declaration.as_ref().unwrap_or(&Declaration::default()).field(name);
+        let mut field =
+            declaration.as_ref().map_or_else(|| Field::new(name, Kind::Numeric), |it| it.field(name));
         let reading = match (declaration, field.role) {
             (None, _) if field.is_named_like_id() => Reading::PossibleId,
             (Some(Declaration { is_identifier: true, .. }), Role::Criterion) => {
                 (field.kind, field.role) = (Kind::Nominal, Role::Ignored);
+                Reading::Identifier
+            }
+            // It still says which rows are one patient's.
+            (_, Role::Ignored) if field.is_named_like_patient() => {
+                field.kind = Kind::Nominal;
                 Reading::Identifier
             }
             (Some(Declaration { kind: Some(_), .. }), _) => Reading::Declared,

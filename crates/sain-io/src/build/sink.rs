@@ -60,19 +60,17 @@ impl Sink {
         match self {
             Self::Skip => Ok(()),
             Self::Words(words) => words.push(cell, &reader.limits),
-            Self::Numbers(numbers) => {
-                match numbers.push(cell, reader.format())? || numbers.push_truth(cell) {
-                    true => Ok(()),
-                    false => Err(not_a_number(cell)),
-                }
-            }
+            Self::Numbers(numbers) => match numbers.push(cell)? || numbers.push_truth(cell) {
+                true => Ok(()),
+                false => Err(not_a_number(cell)),
+            },
             Self::Undecided(..) => self.push_undecided(cell, reader),
         }
     }
 
     fn push_undecided(&mut self, cell: &str, reader: &Reader) -> Result<()> {
         let Self::Undecided(numbers, spellings) = self else { return Ok(()) };
-        if !numbers.push(cell, reader.format()).unwrap_or(false) {
+        if !numbers.push(cell).unwrap_or(false) {
             let (mut words, mut spellings) = (Dictionary::default(), spellings.lines.lines());
             for number in numbers.values() {
                 let spelling = if number.is_nan() { None } else { spellings.next() };

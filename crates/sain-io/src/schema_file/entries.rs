@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use sain_core::{Error, Kind, Result, Role, Scale, Target, Task, TextView};
+use sain_core::{Error, EventCoding, Kind, Result, Role, Scale, Target, Task, TextView};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::Value;
@@ -11,12 +11,20 @@ use super::Declaration;
 use crate::read_lexicon;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct TargetEntry {
     column: Option<String>,
     task: Option<Task>,
     time: Option<String>,
     event: Option<String>,
+    event_values: Option<Vec<Value>>,
+    cause: Option<String>,
+    censored: Option<Value>,
+}
+
+/// A label as it is written, with or without quotes.
+fn label(label: Value) -> String {
+    label.as_str().map_or_else(|| label.to_string(), str::to_owned)
 }
 
 impl TargetEntry {
@@ -26,23 +34,43 @@ impl TargetEntry {
             Target::Inferred(name) => single(name, None),
             Target::Classes(name) => single(name, Some(Task::Classification)),
             Target::Numbers(name) => single(name, Some(Task::Regression)),
-            Target::Survival { time, event, .. } => {
-                Self { time: Some(time.clone()), event: event.clone(), ..Self::default() }
+            Target::Survival { time, event, coding } => {
+                let mut entry = Self { time: Some(time.clone()), event: event.clone(), ..Self::default() };
+                match coding {
+                    EventCoding::Flag => {}
+                    EventCoding::Values(values) => {
+                        entry.event_values = Some(values.iter().cloned().map(Value::String).collect());
+                    }
+                    EventCoding::Causes { censored } => {
+                        (entry.cause, entry.censored) = (entry.event.take(), Some(censored.as_str().into()));
+                    }
+                }
+                entry
             }
         }
     }
 
     pub(super) fn target(self) -> Result<Target> {
-        match (self.column, self.task, self.time, self.event) {
+        let remedy = "give column and task; or time, event and event-values; or time, cause and censored";
+        let unclear = || Error::data("the target is not clear", remedy);
+        let (event, coding) = match (self.event, self.event_values, self.cause, self.censored) {
+            (event, None, None, None) => (event, EventCoding::Flag),
+            (Some(event), Some(values), None, None) if !values.is_empty() => {
+                (Some(event), EventCoding::Values(values.into_iter().map(label).collect()))
+            }
+            (None, None, Some(cause), censored) => {
+                (Some(cause), EventCoding::Causes { censored: censored.map_or("0".into(), label) })
+            }
+            _ => return Err(unclear()),
+        };
+        match (self.column, self.task, self.time, event) {
             (Some(name), None, None, None) => Ok(Target::Inferred(name)),
             (Some(name), Some(Task::Classification), None, None) => Ok(Target::Classes(name)),
             (Some(name), Some(Task::Regression), None, None) => Ok(Target::Numbers(name)),
             (None, None | Some(Task::Survival), Some(time), event) => {
-                Ok(Target::Survival { time, event, coding: Default::default() })
+                Ok(Target::Survival { time, event, coding })
             }
-            _ => {
-                Err(Error::data("the target is not clear", "give either column and task, or time and event"))
-            }
+            _ => Err(unclear()),
         }
     }
 }
@@ -63,6 +91,7 @@ pub(super) struct ColumnEntry {
     scale: Option<Scale>,
     range: Option<(f64, f64)>,
     lattice: Option<bool>,
+    missing: Option<Vec<Value>>,
 }
 
 impl ColumnEntry {
@@ -78,6 +107,7 @@ impl ColumnEntry {
             size: declaration.size,
             weight: declaration.weight.filter(|&weight| weight != 1.0),
             lattice: declaration.lattice.then_some(true),
+            missing: labels(&declaration.missing).filter(|_| !declaration.missing.is_empty()),
             ..Self::default()
         };
         match declaration.scale {
@@ -100,7 +130,6 @@ impl ColumnEntry {
     /// Takes the keys that belong to the kind, so that any left over can be refused.
     fn take_kind(&mut self, folder: Option<&Path>) -> Result<Option<Kind>> {
         let needs = |key: &str| Error::data(format!("the kind needs `{key}`"), "add it");
-        let label = |label: Value| label.as_str().map_or_else(|| label.to_string(), str::to_owned);
         let labels = |labels: Option<Vec<Value>>, key| {
             Ok::<_, Error>(labels.ok_or_else(|| needs(key))?.into_iter().map(label).collect())
         };
@@ -180,6 +209,7 @@ impl ColumnEntry {
             lattice: self.lattice == Some(true),
             is_prefix,
             size: self.size,
+            missing: self.missing.into_iter().flatten().map(label).collect(),
             is_identifier: false,
         };
         declaration.field(name).check().map(|()| declaration)

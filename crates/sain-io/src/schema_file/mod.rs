@@ -5,7 +5,7 @@ mod entries;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use entries::{ColumnEntry, TargetEntry};
@@ -53,6 +53,7 @@ pub(crate) struct Declaration {
     pub lattice: bool,
     pub is_prefix: bool,
     pub size: Option<(usize, usize)>,
+    pub missing: Vec<String>,
     /// Set by a format for a column that identifies records. Any later declaration lifts it.
     pub is_identifier: bool,
 }
@@ -68,8 +69,13 @@ impl Declaration {
             lattice: field.lattice,
             is_prefix: span.is_some(),
             is_identifier: false,
+            missing: field.missing.clone(),
             size: span.and_then(|span| Some((span.width?, span.columns.len().checked_div(span.width?)?))),
         }
+    }
+
+    pub(crate) fn is_only_gaps(&self) -> bool {
+        !self.missing.is_empty() && *self == Self { missing: self.missing.clone(), ..Self::default() }
     }
 
     pub(crate) fn update(&mut self, later: &Self) {
@@ -83,8 +89,8 @@ impl Declaration {
 
     /// The field, numeric until its cells show otherwise.
     pub(crate) fn field(&self, name: &str) -> Field {
-        let mut field = Field::new(name, self.kind.clone().unwrap_or(Kind::Numeric));
-        (field.role, field.weight) = (self.role.unwrap_or_default(), self.weight.unwrap_or(1.0));
+        let field = Field::new(name, self.kind.clone().unwrap_or(Kind::Numeric));
+        let mut field = field.role(self.role.unwrap_or_default()).weight(self.weight.unwrap_or(1.0));
         (field.scale, field.lattice) = (self.scale, self.lattice);
         field
     }
@@ -108,6 +114,13 @@ impl SchemaFile {
         schema
     }
 
+    /// Where a table's own schema file lies: `joined.schema.toml` for `joined.csv` or `joined.csv.gz`.
+    pub fn path_beside(table: impl AsRef<Path>) -> PathBuf {
+        let table = table.as_ref();
+        let is_packed = table.extension().is_some_and(|extension| extension == "gz");
+        if is_packed { table.with_extension("") } else { table.to_owned() }.with_extension("schema.toml")
+    }
+
     /// The declared outcome.
     pub fn target(&self) -> Option<&Target> {
         self.target.as_ref()
@@ -115,10 +128,14 @@ impl SchemaFile {
 
     /// These declarations, with the fields of the table that they gave.
     pub(crate) fn completed(&self, table: &Table) -> Self {
-        let describe = |field: &Field| match field.role {
-            // An identifier's kind is left open, in case the user brings it back.
-            Role::Ignored => Declaration { kind: None, ..Declaration::of(field) },
-            _ => Declaration::of(field),
+        let describe = |field: &Field| {
+            let mut declaration = Declaration::of(field);
+            declaration.missing.retain(|spelling| !self.format.missing.contains(spelling));
+            if field.role == Role::Ignored {
+                // An identifier's kind is left open, in case the user brings it back.
+                declaration.kind = None;
+            }
+            declaration
         };
         let mut columns: Vec<_> =
             table.columns().iter().map(|c| (c.name().to_owned(), describe(c.field()))).collect();

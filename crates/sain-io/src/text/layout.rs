@@ -6,7 +6,7 @@ use super::lines::{Lines, count_breaks};
 use super::rows::Splitter;
 use crate::Reader;
 use crate::build::is_number;
-use crate::format::unpadded;
+use crate::format::{is_missing, unpadded};
 
 pub(crate) const SAMPLE_ROWS: usize = 64;
 /// Rows are compared until they pass this size, so that a wide file is not split many times over.
@@ -187,7 +187,7 @@ fn first_of_table(sample: &[(u64, Vec<String>)], has_header: bool) -> Option<usi
 
 /// Rising numbers, such as 0, 1, 2 or wavelengths, can be names. Other numbers are a first record.
 fn looks_like_data(names: &[String], reader: &Reader) -> bool {
-    let given = || names.iter().filter(|name| !reader.format().is_missing(name));
+    let given = || names.iter().filter(|name| !is_missing(name, &reader.format().missing));
     if given().filter(|name| is_number(name)).count() * 2 <= given().count() {
         return false;
     }

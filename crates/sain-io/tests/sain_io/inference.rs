@@ -108,7 +108,7 @@ fn yes_and_no_match_in_any_case() {
     let table = read("smoker,drug,sex\nYES,No,Male\nno,No,male\nYes,No,Female\n");
     assert_eq!(table.column("smoker").unwrap().numbers().unwrap()[..], [1.0, 0.0, 1.0]);
     assert_eq!(*table.column("drug").unwrap().kind(), Kind::Nominal);
-    assert_noted(&table, "both \"Male\" and \"male\"");
+    assert_eq!(cells(&table, "sex"), "Male Male Female");
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn dates_are_days_since_1970() {
 #[test]
 fn doubtful_dates_are_refused() {
     let open = "seen\n01/02/2024\n";
-    assert_refused(Reader::new().read_bytes(open), &["line 2", "--dates"]);
+    assert_refused(Reader::new().read_bytes(open), &["line 2", "`dates`"]);
     let declared = |order| cells(&Reader::new().dates(order).read_bytes(open).unwrap(), "seen");
     assert_eq!([declared(DateOrder::DayFirst), declared(DateOrder::MonthFirst)], ["19754", "19724"]);
     assert_eq!(cells(&read("seen\n01/02/2024\n13/02/2024\n"), "seen"), "19754 19766");

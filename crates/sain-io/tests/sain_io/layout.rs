@@ -1,6 +1,6 @@
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use sain_core::{Column, Kind, Table};
+use sain_core::{Column, Field, Kind, Table};
 use sain_io::{CsvWriter, Reader, SchemaFile, write_csv};
 
 use crate::{assert_noted, assert_refused, cells, read};
@@ -114,7 +114,10 @@ fn any_written_table_reads_back() {
         let mut bytes = Vec::new();
         write_csv(&table, &mut bytes).unwrap();
         let back = Reader::from_schema_file(SchemaFile::of(&table)).read_bytes(&bytes).unwrap();
-        assert_eq!(back.columns(), table.columns());
+        assert_eq!(
+            back.columns(),
+            table.declare(Field::new("=w", Kind::Nominal)).unwrap().identified().unwrap().columns()
+        );
     }
 }
 

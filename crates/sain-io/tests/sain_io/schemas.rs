@@ -42,7 +42,7 @@ fn a_schema_file_declares_everything() {
     let column = |name| table.column(name).unwrap();
     let age =
         Field::new("age (years)", Kind::Numeric).weight(2.0).scale(Scale::Declared { low: 0.0, high: 120.0 });
-    assert_eq!(*column("age (years)").field(), age.lattice());
+    assert_eq!(*column("age (years)").field(), age.lattice().missing(["-"]));
     assert_eq!(column("chol").field().scale, Some(Scale::Rank));
     assert_eq!(column("grade").numbers().unwrap()[..], [2.0, 0.0]);
     assert_eq!(*column("t").kind(), Kind::Signal(SignalView::warping()));
