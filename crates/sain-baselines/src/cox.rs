@@ -1,4 +1,7 @@
-use sain_core::{Cohort, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema, Stored,
+    Table, Task,
+};
 use sain_encode::{FittedDense, Scaling};
 use sain_stats::{BaselineHazard, Linear};
 use serde::{Deserialize, Serialize};
@@ -51,6 +54,16 @@ impl Cox {
     }
 }
 
+impl Configurable for Cox {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![Parameter::number("penalty", "The ridge penalty", 0.0.., |it: &Self| it.penalty, Self::penalty)]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl Learner for Cox {
     type Model = CoxModel;
 
@@ -95,6 +108,8 @@ impl CoxModel {
         self.dense.names()
     }
 }
+
+impl Stored for CoxModel {}
 
 impl Model for CoxModel {
     fn schema(&self) -> &Schema {

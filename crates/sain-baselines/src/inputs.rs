@@ -14,9 +14,18 @@ const BLOCK_ROWS: usize = 128;
 
 /// The fitted encoding of a cohort's criteria, and their matrix.
 pub(crate) fn encode(cohort: &Cohort, scaling: Scaling) -> Result<(FittedDense, Array2<f64>)> {
+    encode_sample(cohort, cohort, scaling)
+}
+
+/// As [`encode`], with the matrix of a sample alone. The flags still know every record's values.
+pub(crate) fn encode_sample(
+    cohort: &Cohort,
+    sample: &Cohort,
+    scaling: Scaling,
+) -> Result<(FittedDense, Array2<f64>)> {
     cohort.require(1)?;
     let dense = Dense::new().scaling(scaling).fit(cohort.table())?;
-    let matrix = dense.transform(cohort.table())?;
+    let matrix = dense.transform(sample.table())?;
     Ok((dense, matrix))
 }
 
@@ -32,17 +41,6 @@ pub(crate) fn labels_of<'a>(method: &str, cohort: &'a Cohort) -> Result<&'a Labe
 
 pub(crate) fn weights_of(cohort: &Cohort) -> Vec<f64> {
     (0..cohort.len()).map(|row| cohort.weight(row)).collect()
-}
-
-pub(crate) fn check_count(name: &str, count: usize) -> Result<()> {
-    if count > 0 { Ok(()) } else { Err(Error::parameter(name, count, "at least 1")) }
-}
-
-pub(crate) fn check_positive(name: &str, value: f64) -> Result<()> {
-    match value.is_finite() && value > 0.0 {
-        true => Ok(()),
-        false => Err(Error::parameter(name, value, "finite and above 0")),
-    }
 }
 
 /// What the outputs of a model for classes or numbers stand for.

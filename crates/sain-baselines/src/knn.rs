@@ -1,12 +1,16 @@
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
-use sain_core::{Cohort, DEFAULT_SEED, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Cohort, Configurable, DEFAULT_SEED, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema,
+    Stored, Table, Task,
+};
 use sain_encode::{FittedDense, Scaling};
 use sain_infer::{Ballot, Voters};
+use sain_stats::{Patients, sample_rows, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::{Outputs, check_count, encode, predict_matrix};
-use crate::sample::{draw, generator, sample_note};
+use crate::inputs::{Outputs, encode, predict_matrix};
+use crate::sample::sample_note;
 
 /// A vote among the k records nearest by Euclidean distance on standardised inputs.
 ///
@@ -56,18 +60,37 @@ impl Knn {
     }
 }
 
+impl Configurable for Knn {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count("k", "The number of neighbours", 1..=usize::MAX, |it: &Self| it.k, Self::k),
+            Parameter::word(
+                "ballot",
+                "How much each neighbour counts",
+                &Ballot::WORDS,
+                |it: &Self| it.ballot,
+                Self::ballot,
+            ),
+        ]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl Learner for Knn {
     type Model = KnnModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<KnnModel> {
         Outputs::of("knn", cohort)?;
-        check_count("k", self.k)?;
+        self.check_parameters()?;
         let (dense, matrix) = encode(cohort, self.scaling)?;
         Ok(KnnModel { settings: *self, dense, voters: Voters::new(matrix.view(), cohort)? })
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
@@ -78,6 +101,8 @@ pub struct KnnModel {
     dense: FittedDense,
     voters: Voters,
 }
+
+impl Stored for KnnModel {}
 
 impl Model for KnnModel {
     fn schema(&self) -> &Schema {
@@ -153,25 +178,56 @@ impl SubspaceKnn {
     }
 }
 
+impl Configurable for SubspaceKnn {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count("k", "The number of neighbours", 1..=usize::MAX, |it: &Self| it.k, Self::k),
+            Parameter::count(
+                "members",
+                "The number of votes that are averaged",
+                1..=1000,
+                |it: &Self| it.members,
+                Self::members,
+            ),
+            Parameter::count(
+                "tried-columns",
+                "The columns that each split or member tries",
+                1..=usize::MAX,
+                |it: &Self| it.columns,
+                Self::columns,
+            ),
+            Parameter::count(
+                "max-rows",
+                "The most records that are used at once",
+                1..=usize::MAX,
+                |it: &Self| it.max_rows,
+                Self::max_rows,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed)
+    }
+}
+
 impl Learner for SubspaceKnn {
     type Model = SubspaceKnnModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<SubspaceKnnModel> {
         let outputs = Outputs::of("subspace-knn", cohort)?;
-        check_count("k", self.k)?;
-        check_count("the number of members", self.members)?;
-        check_count("the number of columns", self.columns.unwrap_or(1))?;
-        check_count("max_rows", self.max_rows)?;
+        self.check_parameters()?;
         let (dense, matrix) = encode(cohort, Scaling::Standard)?;
         let width = matrix.ncols();
         let seen = self.columns.unwrap_or(width.div_ceil(2).min(width.isqrt().max(32)));
         // Voters need the outcomes alone, and selecting rows of every criterion would be slow.
         let first = cohort.table().columns()[0].name();
         let outcomes = cohort.with_table(&cohort.table().retain(|column| column.name() == first))?;
+        let patients = Patients::of(cohort);
         let member = |member: usize| {
-            let mut generator = generator(self.seed, member);
-            let columns = draw(&mut generator, width, seen);
-            let rows = draw(&mut generator, cohort.len(), self.max_rows);
+            let mut generator = stream(self.seed, member);
+            let columns = sample_rows(&mut generator, width, seen);
+            let rows = patients.sample(&mut generator, self.max_rows);
             let points =
                 Array2::from_shape_fn((rows.len(), columns.len()), |(i, j)| matrix[[rows[i], columns[j]]]);
             let drawn = outcomes.select(&rows);
@@ -189,7 +245,7 @@ impl Learner for SubspaceKnn {
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
@@ -201,14 +257,28 @@ struct Member {
     classes: Vec<usize>,
 }
 
-/// A fitted [`SubspaceKnn`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SubspaceKnnModel {
-    dense: FittedDense,
-    outputs: Outputs,
-    k: usize,
-    members: Vec<Member>,
-    note: Option<String>,
+sain_stats::stored_struct! {
+    /// A fitted [`SubspaceKnn`].
+    #[derive(Clone, Debug)]
+    pub struct SubspaceKnnModel {
+        dense: FittedDense,
+        outputs: Outputs,
+        k: usize,
+        members: Vec<Member>,
+        note: Option<String>,
+    }
+}
+
+impl Stored for SubspaceKnnModel {}
+
+impl SubspaceKnnModel {
+    fn is_sound(&self) -> bool {
+        let is_sound = |member: &Member| {
+            member.columns.iter().all(|&column| column < self.dense.width())
+                && member.classes.iter().all(|&class| class < self.outputs.count())
+        };
+        self.outputs.count() > 0 && !self.members.is_empty() && self.members.iter().all(is_sound)
+    }
 }
 
 impl Model for SubspaceKnnModel {

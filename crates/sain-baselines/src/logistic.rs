@@ -1,13 +1,14 @@
 use std::sync::Arc;
 
 use sain_core::{
-    ClassEstimate, Cohort, DEFAULT_SEED, Learner, Model, Prediction, Result, Schema, Table, Task,
+    ClassEstimate, Cohort, Configurable, DEFAULT_SEED, Learner, Model, Parameter, Prediction, Result, Run,
+    Schema, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
 use sain_stats::{FittedLogistic, Linear};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::{check_count, encode, labels_of, predict_rows};
+use crate::inputs::{encode_sample, labels_of, predict_rows};
 use crate::sample::{sample_note, thinned};
 
 /// With more than two classes, the default sample is the first over the classes, but at least the second.
@@ -66,6 +67,25 @@ impl Logistic {
     }
 }
 
+impl Configurable for Logistic {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::number("penalty", "The ridge penalty", 0.0.., |it: &Self| it.penalty, Self::penalty),
+            Parameter::count(
+                "max-rows",
+                "The most records that are used at once",
+                1..=usize::MAX,
+                |it: &Self| it.max_rows,
+                Self::max_rows,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed)
+    }
+}
+
 impl Learner for Logistic {
     type Model = LogisticModel;
 
@@ -75,10 +95,10 @@ impl Learner for Logistic {
             ..=2 => usize::MAX,
             classes => (MULTINOMIAL_ROWS.0 / classes).max(MULTINOMIAL_ROWS.1),
         });
-        check_count("max_rows", max_rows)?;
+        self.check_parameters()?;
         let sample = thinned(cohort, labels, max_rows, self.seed)?;
         let labels = labels_of("logistic", &sample)?;
-        let (dense, matrix) = encode(&sample, self.scaling)?;
+        let (dense, matrix) = encode_sample(cohort, &sample, self.scaling)?;
         let codes: Vec<usize> = labels.codes().iter().map(|&code| code as usize).collect();
         let solver = sain_stats::Logistic::new().penalty(self.penalty);
         let fit = solver.fit(matrix.view(), &codes, labels.levels().len(), sample.weights())?;
@@ -91,13 +111,29 @@ impl Learner for Logistic {
     }
 }
 
-/// A fitted [`Logistic`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LogisticModel {
-    dense: FittedDense,
-    classes: Arc<[String]>,
-    fit: FittedLogistic,
-    note: Option<String>,
+sain_stats::stored_struct! {
+    /// A fitted [`Logistic`].
+    #[derive(Clone, Debug)]
+    pub struct LogisticModel {
+        dense: FittedDense,
+        classes: Arc<[String]>,
+        fit: FittedLogistic,
+        note: Option<String>,
+    }
+}
+
+impl Stored for LogisticModel {}
+
+impl LogisticModel {
+    fn is_sound(&self) -> bool {
+        let lines = match self.classes.len() {
+            0 => return false,
+            count @ ..=2 => count - 1,
+            count => count,
+        };
+        self.fit.lines.len() == lines
+            && self.fit.lines.iter().all(|line| line.slopes.len() == self.dense.width())
+    }
 }
 
 impl LogisticModel {

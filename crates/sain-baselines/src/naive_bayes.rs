@@ -5,7 +5,8 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView1};
 use rayon::prelude::*;
 use sain_core::{
-    ClassEstimate, Cohort, Column, Error, Labels, Learner, Model, Prediction, Result, Schema, Table, Task,
+    ClassEstimate, Cohort, Column, Configurable, Error, Labels, Learner, Model, Parameter, Prediction,
+    Result, Run, Schema, Stored, Table, Task,
 };
 use sain_encode::{Dense, FittedDense, Scaling};
 use sain_stats::{Moments, softmax};
@@ -153,14 +154,28 @@ fn features_of(dense: &FittedDense, table: &Table, column: &Column) -> Result<Ar
     Ok(features)
 }
 
+impl Configurable for NaiveBayes {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![Parameter::number(
+            "smoothing",
+            "The imagined records of each class",
+            0.0..,
+            |it: &Self| it.smoothing,
+            Self::smoothing,
+        )]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl Learner for NaiveBayes {
     type Model = NaiveBayesModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<NaiveBayesModel> {
         let members = Members { labels: labels_of("naive-bayes", cohort)?, weights: weights_of(cohort) };
-        if !(self.smoothing.is_finite() && self.smoothing >= 0.0) {
-            return Err(Error::parameter("the smoothing", self.smoothing, "finite and 0 or more"));
-        }
+        self.check_parameters()?;
         cohort.require(1)?;
         let table = cohort.table();
         let fit = |column: &Column| {
@@ -170,7 +185,7 @@ impl Learner for NaiveBayes {
         let totals = members.labels.totals(cohort.weights());
         let total: f64 = members.weights.iter().sum();
         Ok(NaiveBayesModel {
-            known: Dense::new().scaling(Scaling::None).fit(table)?,
+            known: FittedDense::for_flags(table)?,
             classes: members.labels.levels().into(),
             log_priors: totals.iter().map(|class| (class / total).ln()).collect(),
             evidence: evidence.into_iter().collect::<Result<_>>()?,
@@ -202,14 +217,36 @@ enum Evidence {
     Features(Box<FittedDense>, Vec<Vec<Normal>>),
 }
 
-/// A fitted [`NaiveBayes`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NaiveBayesModel {
-    /// What the criteria were in training, for the flags.
-    known: FittedDense,
-    classes: Arc<[String]>,
-    log_priors: Vec<f64>,
-    evidence: Vec<Evidence>,
+sain_stats::stored_struct! {
+    /// A fitted [`NaiveBayes`].
+    #[derive(Clone, Debug)]
+    pub struct NaiveBayesModel {
+        /// What the criteria were in training, for the flags.
+        known: FittedDense,
+        classes: Arc<[String]>,
+        log_priors: Vec<f64>,
+        evidence: Vec<Evidence>,
+    }
+}
+
+impl Stored for NaiveBayesModel {}
+
+impl NaiveBayesModel {
+    fn is_sound(&self) -> bool {
+        let classes = self.classes.len();
+        let is_sound = |evidence: &Evidence| match evidence {
+            Evidence::Category { levels, seen, unseen } => {
+                seen.len() == levels.len()
+                    && unseen.len() == classes
+                    && seen.iter().flatten().all(|&(class, _)| class < classes)
+            }
+            Evidence::Number(_) | Evidence::Features(..) => true,
+        };
+        classes > 0
+            && self.log_priors.len() == classes
+            && self.evidence.len() == self.known.schema().fields().len()
+            && self.evidence.iter().all(is_sound)
+    }
 }
 
 impl NaiveBayesModel {

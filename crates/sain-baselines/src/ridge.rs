@@ -1,11 +1,10 @@
 use ndarray::{ArrayView2, Axis};
 use sain_core::{
-    Cohort, DEFAULT_SEED, Error, Flag, Interval, Learner, Model, NumberEstimate, Outcome, Prediction, Result,
-    Schema, Table, Task,
+    Choice, Cohort, Configurable, DEFAULT_SEED, Error, Flag, Interval, Learner, Model, Outcome, Parameter,
+    Prediction, Result, Run, Schema, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{FittedRidge, Linear, check_level, mean, rising_order};
-use sain_stats::{Folds, Split};
+use sain_stats::{ConformalQuantile, FittedRidge, Folds, Linear, OutcomeBound, Split};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::{encode, predict_rows, weights_of};
@@ -67,17 +66,6 @@ impl Ridge {
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
-
-    /// The size that this share of new errors stays within, if there are enough errors to tell.
-    fn margin(&self, residuals: &[f64], weights: &[f64]) -> Option<f64> {
-        let sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
-        let mut wanted = self.level * (weights.iter().sum::<f64>() + mean(weights, None)) * (1.0 - 1e-12);
-        let covers = |&row: &usize| {
-            wanted -= weights[row];
-            wanted <= 0.0
-        };
-        rising_order(&sizes).into_iter().find(covers).map(|row| sizes[row]).filter(|size| size.is_finite())
-    }
 }
 
 /// The penalty with the least error on the folds, and its residuals.
@@ -104,6 +92,19 @@ fn best_on_folds(
     Ok(trials.into_iter().min_by(|a, b| error(a).total_cmp(&error(b))).unwrap_or_default())
 }
 
+impl Configurable for Ridge {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::number("penalty", "The ridge penalty", 0.0.., |it: &Self| it.penalty, Self::penalty),
+            Parameter::level(|it| it.level, Self::level),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed)
+    }
+}
+
 impl Learner for Ridge {
     type Model = RidgeModel;
 
@@ -111,25 +112,31 @@ impl Learner for Ridge {
         let Outcome::Numbers(targets) = cohort.outcome() else {
             return Err(Error::unsupported("ridge", cohort.outcome().task()));
         };
-        check_level(self.level)?;
+        self.check_parameters()?;
         let (dense, matrix) = encode(cohort, self.scaling)?;
         let (solver, weights) =
             (sain_stats::Ridge::new(matrix.view(), cohort.weights())?, weights_of(cohort));
         let penalties = if self.penalty.is_some() { self.penalty.as_slice() } else { &PENALTIES };
         // A single group cannot be split, and then rows are left out one by one.
-        let split =
-            cohort.groups().and_then(|_| Folds::k_fold(GROUPED_FOLDS).seed(self.seed).split(cohort).ok());
+        let split = cohort
+            .groups()
+            .filter(|_| cohort.patient_count() < cohort.len())
+            .and_then(|_| Folds::k_fold(GROUPED_FOLDS).seed(self.seed).split(cohort).ok());
         let (penalty, residuals) = match split {
             Some(split) => best_on_folds(&split, matrix.view(), targets, &weights, penalties)?,
             None => solver
                 .best(targets, penalties)
                 .map(|FittedRidge { penalty, residuals, .. }| (penalty, residuals))?,
         };
+        let sizes = Vec::from_iter(residuals.iter().map(|residual| residual.abs()));
         Ok(RidgeModel {
             dense,
             line: solver.fit(targets, penalty)?,
             penalty,
-            margin: self.margin(&residuals, &weights),
+            margin: ConformalQuantile::new(&sizes, cohort.weights(), cohort.groups(), self.level).value,
+            level: self.level,
+            bound: OutcomeBound::of(targets),
+            is_tuned: self.penalty.is_none(),
         })
     }
 
@@ -138,13 +145,34 @@ impl Learner for Ridge {
     }
 }
 
-/// A fitted [`Ridge`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RidgeModel {
-    dense: FittedDense,
-    line: Linear,
-    penalty: f64,
-    margin: Option<f64>,
+sain_stats::stored_struct! {
+    /// A fitted [`Ridge`].
+    #[derive(Clone, Debug)]
+    pub struct RidgeModel {
+        dense: FittedDense,
+        line: Linear,
+        penalty: f64,
+        margin: Option<f64>,
+        #[serde(default = "usual_level")]
+        level: f64,
+        #[serde(default)]
+        bound: OutcomeBound,
+        #[serde(default)]
+        is_tuned: bool,
+    }
+}
+
+/// Release 0.1.0 did not store the level.
+fn usual_level() -> f64 {
+    Interval::DEFAULT_LEVEL
+}
+
+impl Stored for RidgeModel {}
+
+impl RidgeModel {
+    fn is_sound(&self) -> bool {
+        self.line.slopes.len() == self.dense.width()
+    }
 }
 
 impl RidgeModel {
@@ -172,8 +200,8 @@ impl Model for RidgeModel {
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
         predict_rows(&self.dense, queries, |row| {
             let value = self.line.score(row);
-            let interval = self.margin.map(|margin| Interval::around(value, margin, Interval::DEFAULT_LEVEL));
-            let mut prediction = Prediction::from(NumberEstimate { value, interval });
+            let interval = self.margin.map(|margin| Interval::around(value, margin, self.level));
+            let mut prediction = Prediction::from(self.bound.estimate(value, interval));
             prediction.flags.extend(interval.is_none().then_some(Flag::TooFewRecords));
             prediction
         })
@@ -181,5 +209,9 @@ impl Model for RidgeModel {
 
     fn notes(&self) -> Vec<String> {
         vec![format!("the ridge penalty is {}", self.penalty)]
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        Vec::from_iter(self.is_tuned.then(|| Choice::new("penalty", self.penalty)))
     }
 }

@@ -2,32 +2,15 @@
 
 use std::borrow::Cow;
 
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
-use rand::seq::{SliceRandom, index};
+use rand::seq::SliceRandom;
 use sain_core::{Cohort, Labels, Result};
+use sain_stats::{Patients, stream};
 
 /// A class keeps at least this many of its records in a thinned cohort.
 const FEWEST_OF_A_CLASS: usize = 5;
 
-/// The generator of one member of an ensemble, which does not depend on the thread that runs it.
-pub(crate) fn generator(seed: u64, member: usize) -> ChaCha8Rng {
-    let mut generator = ChaCha8Rng::seed_from_u64(seed);
-    generator.set_stream(member as u64);
-    generator
-}
-
-/// At most `most` of the numbers below `count`, in rising order.
-pub(crate) fn draw(generator: &mut ChaCha8Rng, count: usize, most: usize) -> Vec<usize> {
-    if count <= most {
-        return Vec::from_iter(0..count);
-    }
-    let mut drawn = index::sample(generator, count, most).into_vec();
-    drawn.sort_unstable();
-    drawn
-}
-
 /// About `most` records, with every class among them, weighted so that the classes keep their shares.
+/// They are drawn patient by patient.
 pub(crate) fn thinned<'a>(
     cohort: &'a Cohort,
     labels: &Labels,
@@ -41,8 +24,10 @@ pub(crate) fn thinned<'a>(
     let quota =
         |class: usize| ((counts[class] as f64 * share) as usize).max(FEWEST_OF_A_CLASS).min(counts[class]);
     let class_of = |row: usize| labels.codes()[row] as usize;
-    let (mut rows, mut met) = (Vec::from_iter(0..cohort.len()), vec![0; counts.len()]);
-    rows.shuffle(&mut generator(seed, 0));
+    let (patients, mut met) = (Patients::of(cohort), vec![0; counts.len()]);
+    let mut order = Vec::from_iter(patients.iter());
+    order.shuffle(&mut stream(seed, 0));
+    let mut rows = order.concat();
     rows.retain(|&row| {
         met[class_of(row)] += 1;
         met[class_of(row)] <= quota(class_of(row))
@@ -56,9 +41,6 @@ pub(crate) fn thinned<'a>(
 
 /// Tells the user that `who` saw fewer records than there are.
 pub(crate) fn sample_note(who: &str, seen: usize, records: usize) -> Option<String> {
-    (seen < records).then(|| {
-        format!(
-            "to bound the work, {who} learns from a random {seen} of the {records} records (see max_rows)"
-        )
-    })
+    (seen < records)
+        .then(|| format!("to bound the work, {who} learns from a random {seen} of the {records} records"))
 }

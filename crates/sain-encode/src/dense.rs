@@ -1,6 +1,6 @@
 use ndarray::Array2;
 use rayon::prelude::*;
-use sain_core::{Column, Error, Flag, Kind, Prediction, Result, Schema, Table};
+use sain_core::{Cells, Column, Error, Flag, Kind, Prediction, Result, Schema, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Dictionary;
@@ -86,9 +86,22 @@ impl Affine {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Values {
-    Number { fill: f64, affine: Affine, range: (f64, f64) },
-    Categories { indicated: Dictionary, seen: Dictionary },
-    Features { criterion: Box<RichCriterion>, fills: Vec<f64>, affines: Vec<Affine> },
+    Number {
+        fill: f64,
+        affine: Affine,
+        range: (f64, f64),
+    },
+    Categories {
+        indicated: Dictionary,
+        seen: Dictionary,
+    },
+    Features {
+        criterion: Box<RichCriterion>,
+        fills: Vec<f64>,
+        affines: Vec<Affine>,
+    },
+    /// A signal, image or text in a fit that is for the flags alone.
+    Unencoded,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,13 +123,7 @@ impl Dense {
 
     /// Learns the medians, scales and categories of the table's criteria.
     pub fn fit(&self, table: &Table) -> Result<FittedDense> {
-        let table = table.criteria();
-        let fit = |column: &Column| self.part(column).map_err(|error| error.in_column(column.name()));
-        let parts: Vec<Result<Part>> = table.columns().par_iter().map(fit).collect();
-        let parts: Vec<Part> = parts.into_iter().collect::<Result<_>>()?;
-        let sources =
-            parts.iter().enumerate().flat_map(|(at, part)| std::iter::repeat_n(at, part.width())).collect();
-        Ok(FittedDense { schema: table.schema(), parts, sources })
+        FittedDense::of_parts(table, |column| self.part(column))
     }
 
     fn part(&self, column: &Column) -> Result<Part> {
@@ -192,13 +199,25 @@ impl Part {
                 Values::Number { .. } => 1,
                 Values::Categories { indicated, .. } => indicated.labels().len(),
                 Values::Features { affines, .. } => affines.len(),
+                Values::Unencoded => 0,
             }
+    }
+
+    /// Whether a stored part can encode a column of this kind.
+    fn suits(&self, kind: &Kind) -> bool {
+        match &self.values {
+            Values::Categories { indicated, .. } => indicated.labels().iter().all(Option::is_some),
+            Values::Features { criterion, fills, affines } => {
+                !kind.holds_numbers() && [fills.len(), affines.len()] == [criterion.feature_count(); 2]
+            }
+            Values::Number { .. } | Values::Unencoded => true,
+        }
     }
 
     /// Calls `set(row, column within this part, value)` for each cell that may not be 0, numbers apart.
     fn fill(&self, column: &Column, mut set: impl FnMut(usize, usize, f64)) -> Result<()> {
         match &self.values {
-            Values::Number { .. } => {}
+            Values::Number { .. } | Values::Unencoded => {}
             Values::Categories { indicated, .. } => {
                 let cells = codes(indicated, column).into_iter().enumerate();
                 cells.filter(|&(_, code)| code >= 0.0).for_each(|(row, code)| set(row, code as usize, 1.0));
@@ -221,15 +240,79 @@ impl Part {
     }
 }
 
+/// What one column of a [`FittedDense`]'s matrix holds of its criterion.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum DenseColumn<'a> {
+    /// Its number, less `centre` and divided by `spread`.
+    Number {
+        /// The value that becomes 0.
+        centre: f64,
+        /// The difference that becomes 1.
+        spread: f64,
+        /// The value that a gap is given.
+        fill: f64,
+    },
+    /// 1 where it has this category.
+    Category(&'a str),
+    /// This feature of a signal, image or text.
+    Feature(usize),
+    /// 1 where it is missing.
+    Gap,
+}
+
 /// A fitted [`Dense`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "StoredDense")]
 pub struct FittedDense {
     schema: Schema,
     parts: Vec<Part>,
+    #[serde(skip_serializing)]
     sources: Vec<usize>,
 }
 
+#[derive(Deserialize)]
+struct StoredDense {
+    schema: Schema,
+    parts: Vec<Part>,
+}
+
+impl TryFrom<StoredDense> for FittedDense {
+    type Error = Error;
+
+    fn try_from(StoredDense { schema, parts }: StoredDense) -> Result<Self> {
+        let fields = schema.fields();
+        if parts.len() != fields.len()
+            || !parts.iter().zip(fields).all(|(part, field)| part.suits(&field.kind))
+        {
+            return Err(Error::data("the matrix's columns do not fit its criteria", "fit the model again"));
+        }
+        let sources =
+            parts.iter().enumerate().flat_map(|(at, part)| std::iter::repeat_n(at, part.width())).collect();
+        Ok(Self { schema, parts, sources })
+    }
+}
+
 impl FittedDense {
+    fn of_parts(table: &Table, part: impl Fn(&Column) -> Result<Part> + Sync) -> Result<Self> {
+        let table = table.criteria();
+        let fit = |column: &Column| part(column).map_err(|error| error.in_column(column.name()));
+        let parts: Vec<Result<Part>> = table.columns().par_iter().map(fit).collect();
+        StoredDense { schema: table.schema(), parts: parts.into_iter().collect::<Result<_>>()? }.try_into()
+    }
+
+    /// Learns only what [`Self::qualify`] needs, for a model that has no use for the matrix.
+    pub fn for_flags(table: &Table) -> Result<Self> {
+        Self::of_parts(table, |column| match column.cells() {
+            Cells::Values(_) => Ok(Part { values: Values::Unencoded, marks_gaps: false }),
+            _ => Dense::new().scaling(Scaling::None).part(column),
+        })
+    }
+
+    /// The number of columns of the matrix.
+    pub fn width(&self) -> usize {
+        self.sources.len()
+    }
+
     /// The criteria that a table must have.
     pub fn schema(&self) -> &Schema {
         &self.schema
@@ -240,22 +323,39 @@ impl FittedDense {
         &self.sources
     }
 
-    /// A name for each column of the matrix.
-    pub fn names(&self) -> Vec<String> {
-        let mut names = Vec::with_capacity(self.sources.len());
-        for (part, name) in self.parts.iter().zip(self.schema.fields().iter().map(|field| &field.name)) {
+    /// What each column of the matrix holds.
+    pub fn columns(&self) -> Vec<DenseColumn<'_>> {
+        let mut columns = Vec::with_capacity(self.width());
+        for part in &self.parts {
             match &part.values {
-                Values::Number { .. } => names.push(name.clone()),
+                &Values::Number { fill, affine: Affine { centre, spread }, .. } => {
+                    columns.push(DenseColumn::Number { centre, spread, fill });
+                }
                 Values::Categories { indicated, .. } => {
-                    names.extend(indicated.labels().iter().flatten().map(|label| format!("{name} = {label}")))
+                    columns.extend(indicated.labels().iter().flatten().map(|it| DenseColumn::Category(it)));
                 }
                 Values::Features { affines, .. } => {
-                    names.extend((0..affines.len()).map(|at| format!("{name}[{at}]")))
+                    columns.extend((0..affines.len()).map(DenseColumn::Feature))
                 }
+                Values::Unencoded => {}
             }
-            names.extend(part.marks_gaps.then(|| format!("{name} is missing")));
+            columns.extend(part.marks_gaps.then_some(DenseColumn::Gap));
         }
-        names
+        columns
+    }
+
+    /// A name for each column of the matrix.
+    pub fn names(&self) -> Vec<String> {
+        let name = |(column, &source): (DenseColumn, &usize)| {
+            let name = &self.schema.fields()[source].name;
+            match column {
+                DenseColumn::Number { .. } => name.clone(),
+                DenseColumn::Category(label) => format!("{name} = {label}"),
+                DenseColumn::Feature(at) => format!("{name}[{at}]"),
+                DenseColumn::Gap => format!("{name} is missing"),
+            }
+        };
+        self.columns().into_iter().zip(&self.sources).map(name).collect()
     }
 
     /// Completes a model's answers to `queries`. Values that training never saw are flagged, and a
@@ -297,7 +397,7 @@ impl FittedDense {
         }
         cells.par_chunks_mut((ROW_BAND * width).max(1)).enumerate().for_each(|(band, cells)| {
             for (at, numbers, fill, affine) in &numeric {
-                for (row, &x) in cells.chunks_exact_mut(width).zip(&numbers[band * ROW_BAND..]) {
+                for (row, &x) in cells.chunks_exact_mut(width).zip(numbers.iter().skip(band * ROW_BAND)) {
                     row[*at] = affine.apply(if x.is_nan() { *fill } else { x });
                 }
             }

@@ -25,7 +25,7 @@ mod scalar;
 mod scale;
 
 pub use complex::{ComplexCriterion, ComplexProbe};
-pub use dense::{Dense, FittedDense, Scaling};
+pub use dense::{Dense, DenseColumn, FittedDense, Scaling};
 pub use fitted::{Criterion, FittedMetric};
 pub use metric::Metric;
 pub use own::Distances;

@@ -1,16 +1,17 @@
 use std::f64::consts::PI;
+use std::ops::Bound;
 
+use rand::RngExt;
 use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
 use sain_core::{
-    ClassEstimate, Cohort, DEFAULT_SEED, Error, Learner, Model, NumberEstimate, Prediction, Progress, Result,
-    Schema, Table, Task,
+    ClassEstimate, Cohort, Configurable, DEFAULT_SEED, Error, Learner, Model, Parameter, Prediction,
+    Progress, Result, Run, Schema, Stored, Table, Task,
 };
 use sain_encode::FittedDense;
 use serde::{Deserialize, Serialize};
 
-use crate::network::{Activation, Backprop, Block, Network};
+use crate::network::{Activation, Backprop, Block, MOST_UNITS, Network};
 use crate::task::{Readout, Training, answer_blocks};
 
 const BLOCKS_PER_STEP: usize = 4;
@@ -96,21 +97,8 @@ impl Mlp {
         Self { progress, ..self }
     }
 
-    fn check(&self) -> Result<()> {
-        if !(self.penalty.is_finite() && self.penalty >= 0.0) {
-            return Err(Error::parameter("the penalty", self.penalty, "finite and 0 or more"));
-        }
-        if !(self.learning_rate > 0.0 && self.learning_rate <= 1.0) {
-            return Err(Error::parameter("the learning rate", self.learning_rate, "above 0 and at most 1"));
-        }
-        match self.epochs {
-            Some(0) => Err(Error::parameter("the number of epochs", 0, "1 or more")),
-            _ => Ok(()),
-        }
-    }
-
-    fn train(&self, network: &Network, training: &Training) -> Vec<f64> {
-        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+    fn train(&self, network: &Network, training: &Training) -> Result<Vec<f64>> {
+        let mut random = sain_stats::stream(self.seed, 0);
         let (mut weights, penalised) = first_weights(network, &mut random);
         let mut order: Vec<usize> = (0..training.x.nrows()).collect();
         order.shuffle(&mut random);
@@ -134,9 +122,9 @@ impl Mlp {
                 }
                 adam.step(&mut weights, &gradient, rate);
             }
-            _ = self.progress.report(epoch + 1, epochs);
+            self.progress.report(epoch + 1, epochs)?;
         }
-        weights
+        Ok(weights)
     }
 }
 
@@ -178,11 +166,44 @@ impl Adam {
     }
 }
 
+impl Configurable for Mlp {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::counts(
+                "hidden",
+                "The sizes of the hidden layers",
+                1..=MOST_UNITS,
+                |it: &Self| it.hidden.clone(),
+                Self::hidden,
+            ),
+            Parameter::number("penalty", "The ridge penalty", 0.0.., |it: &Self| it.penalty, Self::penalty),
+            Parameter::count(
+                "epochs",
+                "The passes over the records",
+                1..=1_000_000,
+                |it: &Self| it.epochs,
+                Self::epochs,
+            ),
+            Parameter::number(
+                "learning-rate",
+                "The size of each step of training",
+                (Bound::Excluded(0.0), Bound::Included(1.0)),
+                |it: &Self| it.learning_rate,
+                Self::learning_rate,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
+    }
+}
+
 impl Learner for Mlp {
     type Model = MlpModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<MlpModel> {
-        self.check()?;
+        self.check_parameters()?;
         let training = Training::new(cohort, "mlp")?;
         let network = Network::new(
             training.x.ncols(),
@@ -194,7 +215,7 @@ impl Learner for Mlp {
         if network.weight_count() > MOST_WEIGHTS {
             return Err(Error::limit(MOST_WEIGHTS as u64, "weights in a perceptron"));
         }
-        let weights = self.train(&network, &training);
+        let weights = self.train(&network, &training)?;
         if !weights.iter().all(|weight| weight.is_finite()) {
             return Err(Error::data(
                 "the perceptron's weights overflow",
@@ -205,17 +226,29 @@ impl Learner for Mlp {
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
-/// A fitted [`Mlp`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MlpModel {
-    dense: FittedDense,
-    readout: Readout,
-    network: Network,
-    weights: Vec<f64>,
+sain_stats::stored_struct! {
+    /// A fitted [`Mlp`].
+    #[derive(Clone, Debug)]
+    pub struct MlpModel {
+        dense: FittedDense,
+        readout: Readout,
+        network: Network,
+        weights: Vec<f64>,
+    }
+}
+
+impl Stored for MlpModel {}
+
+impl MlpModel {
+    fn is_sound(&self) -> bool {
+        self.readout.is_sound()
+            && self.network.suits(self.dense.width(), self.readout.outputs())
+            && self.weights.len() == self.network.weight_count()
+    }
 }
 
 impl Model for MlpModel {
@@ -232,12 +265,11 @@ impl Model for MlpModel {
                 self.readout.read(outputs, row, &mut answer);
                 match &self.readout {
                     Readout::Classes { labels, .. } => ClassEstimate::new(labels.clone(), answer).into(),
-                    Readout::Number { .. } => NumberEstimate { value: answer[0], interval: None }.into(),
+                    Readout::Number { bound, .. } => bound.estimate(answer[0], None).into(),
                 }
             };
             (0..rows.nrows()).map(answer).collect()
         })?;
-        let answers = answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank));
-        self.dense.qualify(queries, answers.collect())
+        self.dense.qualify(queries, answers)
     }
 }

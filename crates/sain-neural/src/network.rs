@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::lanes::{BLOCK, Lanes, PartialSum, Wide};
 
+pub(crate) const MOST_UNITS: usize = 4096;
+
 /// What a hidden unit does to its weighted sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,7 +48,6 @@ impl Network {
         activation: Activation,
         is_direct: bool,
     ) -> Result<Self> {
-        const MOST_UNITS: usize = 4096;
         if let Some(size) = hidden.iter().find(|size| !(1..=MOST_UNITS).contains(size)) {
             return Err(Error::parameter("a hidden layer's size", size, format!("from 1 to {MOST_UNITS}")));
         }
@@ -65,6 +66,13 @@ impl Network {
         }
         let output = layer(if is_direct { 0..last.end } else { last }, outputs);
         Ok(Self { inputs, hidden: layers, output, activation })
+    }
+
+    /// Whether a stored shape is one that [`Self::new`] gives for these inputs and outputs.
+    pub(crate) fn suits(&self, inputs: usize, outputs: usize) -> bool {
+        let hidden = Vec::from_iter(self.hidden.iter().map(|layer| layer.units.len()));
+        let is_direct = self.output.sources.start == 0;
+        Self::new(inputs, &hidden, outputs, self.activation, is_direct).is_ok_and(|built| built == *self)
     }
 
     pub(crate) fn weight_count(&self) -> usize {

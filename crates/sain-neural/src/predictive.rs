@@ -1,5 +1,5 @@
 use sain_core::{Cohort, Error, Estimate, Flag, Interval, Observed, Prediction, RecordId, Result};
-use sain_stats::{check_level, mean, normal_quantile, quantile_of_sorted};
+use sain_stats::{check_level, mean, normal_quantile, quantile_of_sorted, z_score};
 use serde::{Deserialize, Serialize};
 
 /// The number in a [`Prediction`] that fuzzy rules are to judge.
@@ -46,12 +46,16 @@ impl Predictive {
         Self { draws, flags }
     }
 
+    /// As [`Self::of`].
+    pub fn from_prediction(prediction: &Prediction, quantity: Quantity, _level: f64) -> Result<Option<Self>> {
+        Self::of(prediction, quantity)
+    }
+
     /// The distribution behind any model's answer, or none if it abstained. Its median is the estimate,
-    /// and each side is a normal curve through that end of the interval, which the model gave at `level`.
-    /// An answer with no interval is taken as sure. Probabilities stay within 0 and 1.
-    pub fn from_prediction(prediction: &Prediction, quantity: Quantity, level: f64) -> Result<Option<Self>> {
+    /// and each side is a normal curve through that end of the interval. An answer with no interval is
+    /// taken as sure. Probabilities stay within 0 and 1. A risk past the end of follow-up is an error.
+    pub fn of(prediction: &Prediction, quantity: Quantity) -> Result<Option<Self>> {
         const DRAWS: usize = 1001;
-        check_level(level)?;
         let (centre, interval) = match (&prediction.estimate, quantity) {
             (Estimate::Abstained(_), _) => return Ok(None),
             (Estimate::Number(number), Quantity::Value) => (number.value, number.interval),
@@ -63,8 +67,14 @@ impl Predictive {
                 )
             }
             (Estimate::Survival(curve), Quantity::RiskWithin(time)) if time >= 0.0 => {
-                let band = curve.step_before(time.next_up()).and_then(|step| step.band);
-                (curve.risk_within(time), band.map(|band| band.map(|it| 1.0 - it)))
+                let point = curve.at(time).ok_or_else(|| {
+                    Error::parameter(
+                        "the time of the risk",
+                        time,
+                        format!("at most {}, where follow-up ends", curve.follow_up),
+                    )
+                })?;
+                (1.0 - point.probability, point.band.map(|band| band.map(|it| 1.0 - it)))
             }
             _ => {
                 let expected =
@@ -72,11 +82,16 @@ impl Predictive {
                 return Err(Error::parameter("the quantity", format!("{quantity:?}"), expected));
             }
         };
-        let draws = interval.map_or(vec![centre], |Interval { low, high, .. }| {
-            let end = normal_quantile(0.5 + level / 2.0);
+        let draws = interval.map_or(vec![centre], |Interval { low, high, level }| {
+            let end = z_score(level);
             let draw =
                 |z: f64| centre + z / end * if z < 0.0 { centre - low } else { high - centre }.max(0.0);
-            let bound = |draw: f64| if quantity == Quantity::Value { draw } else { draw.clamp(0.0, 1.0) };
+            let bound = |draw: f64| match quantity {
+                // Only the bound of an outcome that is never negative ends an interval at exactly 0.
+                Quantity::Value if low == 0.0 => draw.max(0.0),
+                Quantity::Value => draw,
+                _ => draw.clamp(0.0, 1.0),
+            };
             normal_grid(DRAWS).map(draw).map(bound).collect()
         });
         Ok(Some(Self { flags: prediction.flags.clone(), ..Self::from_draws(draws)? }))
@@ -152,7 +167,7 @@ pub fn surprises(cohort: &Cohort, predictions: &[Prediction], level: f64) -> Res
     let mut listed = Vec::new();
     for (row, (Prediction { estimate, .. }, &id)) in predictions.iter().zip(cohort.table().ids()).enumerate()
     {
-        if let Some(observed) = cohort.outcome().get(row)
+        if let Some(observed) = cohort.observed(row)
             && is_outside(estimate, &observed, 1.0 - level).map_err(|error| error.in_row(row))?
         {
             listed.push(Surprise { id, observed, estimate: estimate.clone() });
@@ -175,7 +190,9 @@ fn is_outside(estimate: &Estimate, observed: &Observed, tails: f64) -> Result<bo
             Ok(classes.probabilities.iter().filter(|&&other| other <= own).sum::<f64>() < tails)
         }
         (Estimate::Survival(curve), &Observed::Survival { time, event, .. }) => {
-            Ok(curve.at_least(time) < tails / 2.0 || (event && curve.risk_within(time) < tails / 2.0))
+            // Past follow-up, survival is known only to be no higher than at its end.
+            let outliving = curve.at_least(time.min(curve.follow_up.next_up()));
+            Ok(outliving < tails / 2.0 || (event && curve.risk_within(time) < tails / 2.0))
         }
         _ => Err(Error::data(
             "the prediction is of another kind than the outcome",

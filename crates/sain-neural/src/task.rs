@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 use sain_core::{Cohort, Error, Outcome, Result, Table, Task, label_key};
 use sain_encode::{Dense, FittedDense};
-use sain_stats::{Moments, sigmoid, softmax};
+use sain_stats::{Moments, OutcomeBound, sigmoid, softmax};
 use serde::{Deserialize, Serialize};
 
 use crate::lanes::{BLOCK, Lanes};
@@ -19,10 +19,22 @@ pub(crate) enum Readout {
     /// order of appearance, so that renaming a class does not change the random start.
     Classes { labels: Arc<[String]>, class_of_output: Vec<usize> },
     /// The standardised number.
-    Number { mean: f64, spread: f64 },
+    Number {
+        mean: f64,
+        spread: f64,
+        #[serde(default)]
+        bound: OutcomeBound,
+    },
 }
 
 impl Readout {
+    pub(crate) fn is_sound(&self) -> bool {
+        let Self::Classes { labels, class_of_output } = self else { return true };
+        !labels.is_empty()
+            && class_of_output.len() == labels.len()
+            && class_of_output.iter().all(|&class| class < labels.len())
+    }
+
     pub(crate) fn outputs(&self) -> usize {
         if self.width() > 2 { self.width() } else { 1 }
     }
@@ -40,7 +52,7 @@ impl Readout {
     pub(crate) fn read(&self, outputs: &[Lanes], row: usize, answer: &mut [f64]) {
         let first = outputs[0].get(row);
         match self {
-            Self::Number { mean, spread } => answer[0] = mean + spread * first,
+            Self::Number { mean, spread, .. } => answer[0] = mean + spread * first,
             Self::Classes { class_of_output, .. } => match class_of_output[..] {
                 [only] => answer[only] = 1.0,
                 [scored, other] => (answer[scored], answer[other]) = (sigmoid(first), sigmoid(-first)),
@@ -102,7 +114,10 @@ impl Training {
                 }
                 let standard =
                     |(row, _): (usize, usize)| if spread > 0.0 { (values[row] - mean) / spread } else { 0.0 };
-                (Readout::Number { mean, spread }, Array2::from_shape_fn((cohort.len(), 1), standard))
+                (
+                    Readout::Number { mean, spread, bound: OutcomeBound::of(values) },
+                    Array2::from_shape_fn((cohort.len(), 1), standard),
+                )
             }
             Outcome::Survival { .. } => return Err(Error::unsupported(method, Task::Survival)),
         };
@@ -116,19 +131,13 @@ impl Training {
     }
 }
 
-/// Answers the queries a block at a time. A blank row gets none.
+/// Answers the queries a block at a time.
 pub(crate) fn answer_blocks<T: Send>(
     dense: &FittedDense,
     queries: &Table,
     answer: impl Fn(ArrayView2<f64>) -> Vec<T> + Sync,
-) -> Result<Vec<Option<T>>> {
-    let queries = queries.conform(dense.schema())?;
-    let x = dense.transform(&queries)?;
+) -> Result<Vec<T>> {
+    let x = dense.transform(queries)?;
     let blocks: Vec<ArrayView2<f64>> = x.axis_chunks_iter(Axis(0), BLOCK).collect();
-    let answers: Vec<T> = blocks.into_par_iter().flat_map_iter(&answer).collect();
-    Ok(answers
-        .into_iter()
-        .enumerate()
-        .map(|(row, answer)| (!queries.is_blank(row)).then_some(answer))
-        .collect())
+    Ok(blocks.into_par_iter().flat_map_iter(&answer).collect())
 }

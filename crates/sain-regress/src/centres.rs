@@ -56,6 +56,10 @@ impl Centres {
         }
     }
 
+    pub(crate) fn has_shape(&self, halves: usize, count: usize, width: usize) -> bool {
+        self.halves.len() == halves && self.halves.iter().all(|half| half.dim() == (count, width))
+    }
+
     /// For each half, the squared distance from each row to each centre. No row affects another's.
     pub(crate) fn distances(&self, x: ArrayView2<f64>) -> Vec<Array2<f64>> {
         let rows: Vec<Vec<f64>> = x.outer_iter().map(|row| row.to_vec()).collect();

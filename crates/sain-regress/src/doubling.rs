@@ -1,7 +1,9 @@
-use sain_core::{Cohort, Learner, Progress, Result, Task};
+use sain_core::{Cohort, Configurable, Learner, Parameter, Progress, Result, Run, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::{DoublingOver, Rbf, RbfModel};
+
+const FORMS: [(&str, Form); 2] = [("additive", Form::Additive), ("earlier", Form::Earlier)];
 
 /// How a query `u` is answered by `g`, which predicts the difference between two rows' outcomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +75,24 @@ impl InputDoubling {
     /// Reports each inner fold, then the last fit.
     pub fn progress(self, progress: Progress) -> Self {
         Self { network: self.network.progress(progress), ..self }
+    }
+}
+
+impl Configurable for InputDoubling {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let of_network = |parameter: Parameter<Rbf>| parameter.within(|it: &Self| &it.network, Self::network);
+        let form = Parameter::word(
+            "form",
+            "How a query is compared with the records",
+            &FORMS,
+            |it: &Self| it.form,
+            Self::form,
+        );
+        Rbf::parameters().into_iter().map(of_network).chain([form]).collect()
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
     }
 }
 

@@ -156,6 +156,22 @@ impl Layer {
         (Self { radial, pairing: Some((form, anchors)), mean }, Design { features, products })
     }
 
+    /// The halves that a centre has: one for each row of a pair.
+    pub(crate) fn halves(&self) -> usize {
+        1 + usize::from(self.pairing.is_some())
+    }
+
+    pub(crate) fn has_units(&self, count: usize) -> bool {
+        self.mean.len() == count
+            && match &self.pairing {
+                None => true,
+                Some((_, Anchors::Means(means))) => means.iter().all(|half| half.len() == count),
+                Some((_, Anchors::Rows { distances, shares })) => {
+                    distances.iter().all(|half| half.dim() == (shares.len(), count))
+                }
+            }
+    }
+
     /// For rows at these distances, what the layer's weights multiply to give `y − mean(y)`.
     pub(crate) fn features(&self, distances: &[Array2<f64>]) -> Array2<f64> {
         let on_side = |anchors: &Anchors, side: usize| anchors.means(self.radial, side, &distances[side]);

@@ -2,9 +2,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
-use sain_core::{Cohort, Model, Prediction, Result, Schema, Table};
+use sain_core::{Cohort, Model, Prediction, Result, Schema, Stored, Table};
 use sain_encode::{Dense, FittedDense};
-use serde::{Deserialize, Serialize};
+use sain_stats::{Moments, sigmoid};
 
 use crate::tuning::{Blend, Grid, Rows, weigh};
 use crate::validation::{Margin, Split, Validation, targets};
@@ -12,16 +12,26 @@ use crate::{Form, Rbf};
 
 const QUERIES_PER_TASK: usize = 256;
 
-/// A fitted [`Rbf`] or [`InputDoubling`](crate::InputDoubling). Sampled centres are training rows, so
-/// keep a saved model as private as the records.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RbfModel {
-    dense: FittedDense,
-    mean: f64,
-    blends: Vec<Blend>,
-    margin: Margin,
-    /// The settings tried, and the number that their weights amount to.
-    settings: (usize, f64),
+sain_stats::stored_struct! {
+    /// A fitted [`Rbf`] or [`InputDoubling`](crate::InputDoubling). Sampled centres are training rows, so
+    /// keep a saved model as private as the records.
+    #[derive(Clone, Debug)]
+    pub struct RbfModel {
+        dense: FittedDense,
+        mean: f64,
+        blends: Vec<Blend>,
+        margin: Margin,
+        /// The settings tried, and the number that their weights amount to.
+        settings: (usize, f64),
+    }
+}
+
+impl Stored for RbfModel {}
+
+impl RbfModel {
+    fn is_sound(&self) -> bool {
+        self.blends.iter().all(|blend| blend.suits(self.dense.width()))
+    }
 }
 
 impl RbfModel {
@@ -48,7 +58,7 @@ impl RbfModel {
                     .slice_mut(s![.., of_view(view)])
                     .scaled_add(-1.0, &grid.fit(view, &rows)?.predict(queries.view()));
             }
-            _ = network.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, steps);
+            network.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, steps)?;
             Ok(residuals)
         };
         let residuals: Vec<Result<_>> = validation.splits.par_iter().map(held_out).collect();
@@ -67,13 +77,17 @@ impl RbfModel {
                 + errors.slice(s![fold + 1.., ..]).sum_axis(Axis(0));
             residuals.dot(&weigh(others.view(), validation.independent_rows))
         };
-        let margin = validation.margin(residuals.iter().enumerate().flat_map(blended), cohort, network.level);
+        let mut blended = Vec::from_iter(residuals.iter().enumerate().flat_map(blended));
+        let share =
+            if views * per_view > 1 { shrink_to_mean(&mut blended, &validation, y, cohort) } else { 1.0 };
+        let margin = validation.margin(blended, cohort, network.level);
 
         let weights = weigh(errors.sum_axis(Axis(0)).view(), validation.independent_rows);
         let rows = rows_of(&Vec::from_iter(0..cohort.len()));
-        let blend = |view| Ok(grid.fit(view, &rows)?.blend(weights.slice(s![of_view(view)])));
+        let blend =
+            |view| Ok(grid.fit(view, &rows)?.blend((&weights.slice(s![of_view(view)]) * share).view()));
         let blends: Vec<Result<Blend>> = (0..views).into_par_iter().map(blend).collect();
-        _ = network.progress.report(steps, steps);
+        network.progress.report(steps, steps)?;
         Ok(Self {
             dense,
             mean: rows.mean,
@@ -88,6 +102,26 @@ impl RbfModel {
         self.blends.iter().for_each(|blend| blend.add_to(x, &mut values));
         values.into_iter().map(|value| self.margin.around(value)).collect()
     }
+}
+
+/// The share of the networks' answer to keep against the plain mean, by the two's held-out likelihoods, and the
+/// `residuals` that then remain. Nearly every setting fits noise a little, so their average would too.
+fn shrink_to_mean(residuals: &mut [f64], validation: &Validation, y: &[f64], cohort: &Cohort) -> f64 {
+    let (mut of_mean, mut weights) = (Vec::new(), Vec::new());
+    for Split { train, test } in &validation.splits {
+        let mut trained = Moments::default();
+        train.iter().for_each(|&row| trained.add(y[row], cohort.weight(row)));
+        of_mean.extend(test.iter().map(|&row| y[row] - trained.mean()));
+        weights.extend(test.iter().map(|&row| cohort.weight(row)));
+    }
+    let error = |residuals: &[f64]| residuals.iter().zip(&weights).map(|(r, w)| w * r * r).sum::<f64>();
+    let log_odds = validation.independent_rows as f64 / 2.0 * (error(&of_mean) / error(residuals)).ln();
+    let share = if log_odds.is_nan() { 1.0 } else { sigmoid(log_odds) };
+    residuals
+        .iter_mut()
+        .zip(of_mean)
+        .for_each(|(residual, plain)| *residual += (1.0 - share) * (plain - *residual));
+    share
 }
 
 impl Model for RbfModel {

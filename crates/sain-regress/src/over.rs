@@ -1,9 +1,8 @@
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sain_core::{
-    Cohort, DEFAULT_SEED, Error, Learner, Model, Outcome, Prediction, Progress, Result, Schema, Table, Task,
+    Cohort, DEFAULT_SEED, Error, Learner, Model, Outcome, Prediction, Progress, Result, Schema, Stored,
+    Table, Task,
 };
-use sain_stats::{Moments, check_level};
+use sain_stats::{Moments, check_level, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::Form;
@@ -11,6 +10,7 @@ use crate::doubling::{dealt, pairs};
 use crate::validation::{Margin, Split, Validation, targets};
 
 const MOST_ANCHORS: usize = 256;
+const MOST_PAIRS: usize = 10_000_000;
 const QUERIES_PER_BATCH: usize = 32;
 
 /// Input doubling over any regressor, which sees each criterion twice: as `NAME (first)` and
@@ -79,7 +79,7 @@ impl<L: Learner> DoublingOver<L> {
 
     fn fit_pairs(&self, cohort: &Cohort) -> Result<Differences<L::Model>> {
         let (y, table) = (targets(cohort, "input-doubling")?, cohort.table());
-        let mut random = ChaCha8Rng::seed_from_u64(self.seed);
+        let mut random = stream(self.seed, 0);
         let pairs = pairs(cohort.len(), self.pairs, &mut random);
         let (first, second): (Vec<usize>, Vec<usize>) = pairs.iter().copied().unzip();
         let differences = Outcome::Numbers(pairs.iter().map(|&(i, k)| y[i] - y[k]).collect());
@@ -117,8 +117,8 @@ impl<L: Learner> Learner for DoublingOver<L> {
 
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model> {
         check_level(self.level)?;
-        if self.pairs == 0 {
-            return Err(Error::parameter("the number of pairs", 0, "1 or more"));
+        if !(1..=MOST_PAIRS).contains(&self.pairs) {
+            return Err(Error::parameter("pairs", self.pairs, format!("from 1 to {MOST_PAIRS}")));
         }
         let y = targets(cohort, "input-doubling")?;
         let validation = Validation::new(cohort, self.seed);
@@ -126,10 +126,10 @@ impl<L: Learner> Learner for DoublingOver<L> {
         for (fold, Split { train, test }) in validation.splits.iter().enumerate() {
             let values = self.fit_pairs(&cohort.select(train))?.values(&cohort.table().select(test))?;
             residuals.extend(test.iter().zip(values).map(|(&row, value)| y[row] - value));
-            _ = self.progress.report(fold + 1, steps);
+            self.progress.report(fold + 1, steps)?;
         }
         let differences = self.fit_pairs(cohort)?;
-        _ = self.progress.report(steps, steps);
+        self.progress.report(steps, steps)?;
         Ok(DoublingOverModel {
             schema: cohort.table().schema(),
             differences,
@@ -181,12 +181,23 @@ impl<M: Model> Differences<M> {
     }
 }
 
-/// A fitted [`DoublingOver`]. It holds up to 256 training rows to compare queries with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DoublingOverModel<M> {
-    schema: Schema,
-    differences: Differences<M>,
-    margin: Margin,
+sain_stats::stored_struct! {
+    /// A fitted [`DoublingOver`]. It holds up to 256 training rows to compare queries with.
+    #[derive(Clone, Debug)]
+    pub struct DoublingOverModel<M> {
+        schema: Schema,
+        differences: Differences<M>,
+        margin: Margin,
+    }
+}
+
+impl<M: Stored> Stored for DoublingOverModel<M> {}
+
+impl<M> DoublingOverModel<M> {
+    fn is_sound(&self) -> bool {
+        let Differences { anchors, outcomes, .. } = &self.differences;
+        !outcomes.is_empty() && anchors.len() == outcomes.len()
+    }
 }
 
 impl<M: Model> Model for DoublingOverModel<M> {

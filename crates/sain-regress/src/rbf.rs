@@ -1,12 +1,13 @@
-use sain_core::{Cohort, DEFAULT_SEED, Error, Learner, Progress, Result, Task};
+use sain_core::{Cohort, Configurable, DEFAULT_SEED, Error, Learner, Parameter, Progress, Result, Run, Task};
 use sain_encode::Scaling;
-use sain_stats::check_level;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Placement, RbfModel, Units};
 
 const MOST_CENTRES: usize = 2000;
 const MOST_RESTARTS: usize = 1000;
+const UNITS: [(&str, Units); 2] = [("gaussian", Units::Gaussian), ("multiquadric", Units::Multiquadric)];
 
 /// A radial basis function network with a linear term and a directly solved ridge output.
 ///
@@ -140,31 +141,55 @@ impl Rbf {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        for (name, value) in [("the width", self.width), ("the penalty", self.penalty)] {
-            if let Some(value) = value.filter(|value| !(1e-100..=1e100).contains(value)) {
-                return Err(Error::parameter(name, value, "from 1e-100 to 1e100"));
-            }
-        }
+        self.check_parameters()?;
         if let Some(penalty) = self.linear_penalty.filter(|penalty| !(penalty.is_finite() && *penalty >= 0.0))
         {
             return Err(Error::parameter("the linear term's penalty", penalty, "finite and 0 or more"));
         }
-        let least = usize::from(!self.linear);
-        if let Some(centres) = self.centres.filter(|centres| !(least..=MOST_CENTRES).contains(centres)) {
-            return Err(Error::parameter(
-                "the number of centres",
-                centres,
-                format!("from {least} to {MOST_CENTRES}"),
-            ));
+        if self.centres == Some(0) && !self.linear {
+            return Err(Error::parameter("centres", 0, "1 or more where there is no linear term"));
         }
-        if !(1..=MOST_RESTARTS).contains(&self.restarts) {
-            return Err(Error::parameter(
-                "the number of restarts",
-                self.restarts,
-                format!("from 1 to {MOST_RESTARTS}"),
-            ));
-        }
-        check_level(self.level)
+        Ok(())
+    }
+}
+
+impl Configurable for Rbf {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let is_paper = |it: &Self| it.placement == Placement::KMeans && !it.linear;
+        let set_paper = |it: Self, is_on| {
+            if is_on { Self::paper().level(it.level).seed(it.seed).progress(it.progress) } else { it }
+        };
+        vec![
+            Parameter::switch("paper", "Start from the paper's settings, untuned", is_paper, set_paper),
+            Parameter::count(
+                "centres",
+                "The number of centres",
+                0..=MOST_CENTRES,
+                |it: &Self| it.centres,
+                Self::centres,
+            ),
+            Parameter::number("width", "The units' width", 1e-9..=1e9, |it: &Self| it.width, Self::width),
+            Parameter::word("units", "The units' function", &UNITS, |it: &Self| it.units, Self::units),
+            Parameter::count(
+                "restarts",
+                "The networks averaged for each setting",
+                1..=MOST_RESTARTS,
+                |it: &Self| it.restarts,
+                Self::restarts,
+            ),
+            Parameter::number(
+                "penalty",
+                "The ridge penalty",
+                1e-12..=1e12,
+                |it: &Self| it.penalty,
+                Self::penalty,
+            ),
+            Parameter::level(|it| it.level, Self::level),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
     }
 }
 

@@ -2,10 +2,8 @@
 //! best-scoring setting is largely chance, and an average does better than picking it.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use sain_core::Result;
-use sain_stats::{Linear, mean};
+use sain_stats::{Linear, mean, stream};
 use serde::{Deserialize, Serialize};
 
 use crate::centres::Centres;
@@ -97,8 +95,7 @@ impl<'a> Grid<'a> {
 
     pub(crate) fn fit(&self, view_number: usize, rows: &Rows) -> Result<Candidates> {
         let Rbf { placement, units, restarts, seed, .. } = *self.network;
-        let mut random = ChaCha8Rng::seed_from_u64(seed);
-        random.set_stream(view_number as u64);
+        let mut random = stream(seed, view_number);
         let view = View::fit(self.recipes[view_number], rows.x.view(), &rows.y, &rows.weights)?;
         let x = view.apply(rows.x.view());
         let linear_columns = if self.network.linear { x.view() } else { x.slice(s![.., ..0]) };
@@ -178,6 +175,17 @@ pub(crate) struct Blend {
 }
 
 impl Blend {
+    /// Whether the stored shapes agree with each other, and with a matrix of `width` columns.
+    pub(crate) fn suits(&self, width: usize) -> bool {
+        let is_sound = |Family { centres, layers }: &Family<Vec<f64>>| {
+            !layers.is_empty()
+                && layers.iter().all(|(layer, weights)| {
+                    layer.has_units(weights.len()) && centres.has_shape(layer.halves(), weights.len(), width)
+                })
+        };
+        self.view.width() == width && self.families.iter().all(is_sound)
+    }
+
     /// Adds this part of each row's `y − mean(y)`, in an order that the other rows do not affect.
     pub(crate) fn add_to(&self, x: ArrayView2<f64>, sums: &mut [f64]) {
         let x = self.view.apply(x);

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sain_core::{Cohort, Error, Flag, Interval, NumberEstimate, Outcome, Prediction, Result};
-use sain_stats::Folds;
-use sain_stats::{Moments, rising_order, t_quantile, variance};
+use sain_core::{Cohort, Error, Flag, Interval, Outcome, Prediction, Result};
+use sain_stats::{ConformalQuantile, Folds, Moments, OutcomeBound, t_quantile, variance};
 use serde::{Deserialize, Serialize};
 
-/// Up to this many rows, losing a fifth of them would matter, so there are 10 folds and not 5.
+/// Up to this many patients, losing a fifth of them would matter, so there are 10 folds and not 5.
 const FEW_ROWS: usize = 100;
 /// A large cohort gives enough residuals from fewer folds, and from part of each.
 const ENOUGH_RESIDUALS: usize = 1500;
@@ -43,7 +42,7 @@ pub(crate) struct Validation {
 impl Validation {
     pub(crate) fn new(cohort: &Cohort, seed: u64) -> Self {
         // Folds balanced on the outcome would be more alike than new patients are, and narrow the intervals.
-        let split = Folds::k_fold(if cohort.len() <= FEW_ROWS { 10 } else { 5 })
+        let split = Folds::k_fold(if cohort.patient_count() <= FEW_ROWS { 10 } else { 5 })
             .unstratified()
             .seed(seed)
             .split(cohort);
@@ -69,30 +68,22 @@ impl Validation {
         cohort: &Cohort,
         level: f64,
     ) -> Margin {
-        let weights = self.splits.iter().flat_map(|split| &split.test).map(|&row| cohort.weight(row));
-        let (sizes, weights): (Vec<f64>, Vec<f64>) =
-            residuals.into_iter().map(f64::abs).zip(weights).filter(|(size, _)| !size.is_nan()).unzip();
-        let rows = self.independent_rows.min(sizes.len());
-        let moments = Moments::of(&sizes, Some(&weights));
+        let tested = Vec::from_iter(self.splits.iter().flat_map(|split| &split.test).copied());
+        let weights = Vec::from_iter(tested.iter().map(|&row| cohort.weight(row)));
+        let groups = cohort.groups().map(|groups| Vec::from_iter(tested.iter().map(|&row| groups[row])));
+        let sizes = Vec::from_iter(residuals.into_iter().map(f64::abs));
+        let quantile = ConformalQuantile::new(&sizes, Some(&weights), groups.as_deref(), level);
+        let (rows, moments) = (quantile.patients, Moments::of(&sizes, Some(&weights)));
         let error = (rows > 0).then(|| moments.mean().hypot(moments.population_variance().sqrt()));
-
-        // A new residual is as likely to take any rank among the n + 1, which is the conformal rule.
-        let rank = ((rows + 1) as f64 * level - 1e-9).ceil().max(1.0);
-        let mut unmet = moments.weight() * (rank / rows as f64).min(1.0) * (1.0 - 1e-12);
-        let reaches = |&at: &usize| {
-            unmet -= weights[at];
-            unmet <= 0.0
+        let normal = error.filter(|_| rows >= FEWEST_FOR_INTERVAL).map(|error| {
+            sizes.iter().copied().fold(error * t_quantile(0.5 + level / 2.0, rows as f64 - 1.0), f64::max)
+        });
+        let bound = match cohort.outcome() {
+            Outcome::Numbers(numbers) => OutcomeBound::of(numbers),
+            _ => OutcomeBound::None,
         };
-        let conformal = rising_order(&sizes).into_iter().find(reaches).map(|at| sizes[at]);
-        let is_conformal = rank <= rows as f64;
-        let half_width = match (conformal, error) {
-            _ if is_conformal => conformal,
-            (Some(greatest), Some(error)) if rows >= FEWEST_FOR_INTERVAL => {
-                Some(greatest.max(error * t_quantile(0.5 + level / 2.0, rows as f64 - 1.0)))
-            }
-            _ => None,
-        };
-        Margin { half_width, is_conformal, level, rows, error }
+        let (half_width, is_conformal) = (quantile.value.or(normal), quantile.value.is_some());
+        Margin { half_width, is_conformal, level, rows, error, bound }
     }
 }
 
@@ -103,15 +94,18 @@ pub(crate) struct Margin {
     /// Whether the rows were enough to need no assumption about the errors' distribution.
     is_conformal: bool,
     level: f64,
+    /// The patients who were held out.
     rows: usize,
     /// The root mean square residual.
     error: Option<f64>,
+    #[serde(default)]
+    bound: OutcomeBound,
 }
 
 impl Margin {
     pub(crate) fn around(&self, value: f64) -> Prediction {
-        let interval = self.half_width.map(|half| Interval::around(value, half, Interval::DEFAULT_LEVEL));
-        let mut prediction = Prediction::from(NumberEstimate { value, interval });
+        let interval = self.half_width.map(|half| Interval::around(value, half, self.level));
+        let mut prediction = Prediction::from(self.bound.estimate(value, interval));
         prediction.flags.extend((!self.is_conformal).then_some(Flag::TooFewRecords));
         prediction
     }
@@ -121,7 +115,7 @@ impl Margin {
         let error =
             self.error.map(|error| format!("the root mean square error on held-out records is {error:.4}"));
         let shortage = (!self.is_conformal).then(|| {
-            let needed = (level / (1.0 - level) - 1e-9).ceil();
+            let needed = ConformalQuantile::patients_needed(level);
             let instead = match self.half_width {
                 Some(_) => "the interval given assumes normal errors",
                 None => "none is given",

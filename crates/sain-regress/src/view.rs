@@ -70,6 +70,10 @@ impl View {
         Ok(view)
     }
 
+    pub(crate) fn width(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn apply(&self, x: ArrayView2<f64>) -> Array2<f64> {
         Array2::from_shape_fn(x.dim(), |(row, column)| self.0[column].apply(x[[row, column]]))
     }

@@ -33,6 +33,7 @@ mod random;
 mod ridge;
 mod risk_sets;
 mod spectrum;
+mod stored;
 mod summary;
 mod survival;
 mod thinning;

@@ -7,18 +7,19 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2, Axis, Zip};
 use rayon::prelude::*;
 use sain_core::{
-    ClassEstimate, Cohort, DEFAULT_SEED, Error, Learner, Model, Prediction, Result, Schema, Table, Task,
+    ClassEstimate, Cohort, Configurable, DEFAULT_SEED, Learner, Model, Parameter, Prediction, Progress,
+    Result, Run, Schema, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
 use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::{check_positive, encode, labels_of, predict_blocks, weights_of};
+use crate::inputs::{encode_sample, labels_of, predict_blocks, weights_of};
 use crate::sample::{sample_note, thinned};
 
 /// The kernel matrix of this many rows takes 3.6 GB.
 const MOST_ROWS: usize = 30_000;
-const MOST_DEGREE: u8 = 10;
+
 const CALIBRATION_FOLDS: usize = 5;
 /// Draws the slope from decisions to log-odds towards 1, which keeps it finite for separable classes.
 const SLOPE_PENALTY: f64 = 0.1;
@@ -91,18 +92,26 @@ fn squared_lengths(points: ArrayView2<f64>) -> Vec<f64> {
 /// assert_eq!(model.predict_one(&record! { "sodium" => 140 })?.class().unwrap().label(), "well");
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Svm {
     kernel: Kernel,
     cost: f64,
     gamma: Option<f64>,
     max_rows: usize,
     seed: u64,
+    progress: Progress,
 }
 
 impl Default for Svm {
     fn default() -> Self {
-        Self { kernel: Kernel::Rbf, cost: 1.0, gamma: None, max_rows: 5_000, seed: DEFAULT_SEED }
+        Self {
+            kernel: Kernel::Rbf,
+            cost: 1.0,
+            gamma: None,
+            max_rows: 5_000,
+            seed: DEFAULT_SEED,
+            progress: Progress::default(),
+        }
     }
 }
 
@@ -137,18 +146,9 @@ impl Svm {
         Self { seed, ..self }
     }
 
-    fn check(&self) -> Result<()> {
-        check_positive("the cost", self.cost)?;
-        check_positive("gamma", self.gamma.unwrap_or(1.0))?;
-        if !(1..=MOST_ROWS).contains(&self.max_rows) {
-            return Err(Error::parameter("max_rows", self.max_rows, format!("from 1 to {MOST_ROWS}")));
-        }
-        match self.kernel {
-            Kernel::Polynomial(degree) if !(1..=MOST_DEGREE).contains(&degree) => {
-                Err(Error::parameter("the degree", degree, format!("from 1 to {MOST_DEGREE}")))
-            }
-            _ => Ok(()),
-        }
+    /// Reports the kernel matrix, and then the machines.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
     }
 }
 
@@ -252,15 +252,51 @@ impl Training {
     }
 }
 
+impl Configurable for Svm {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let degree = |it: &Self| {
+            if let Kernel::Polynomial(degree) = it.kernel { Some(usize::from(degree)) } else { None }
+        };
+        let set_degree = |it: Self, degree| it.kernel(Kernel::Polynomial(degree as u8));
+        vec![
+            Parameter::count(
+                "degree",
+                "A polynomial kernel of this degree, in place of the RBF kernel",
+                1..=10,
+                degree,
+                set_degree,
+            ),
+            Parameter::positive(
+                "cost",
+                "The cost of a record inside the margin",
+                |it: &Self| it.cost,
+                Self::cost,
+            ),
+            Parameter::positive("gamma", "The kernel's scale", |it: &Self| it.gamma, Self::gamma),
+            Parameter::count(
+                "max-rows",
+                "The most records that are used at once",
+                1..=MOST_ROWS,
+                |it: &Self| it.max_rows,
+                Self::max_rows,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
+    }
+}
+
 impl Learner for Svm {
     type Model = SvmModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<SvmModel> {
         let labels = labels_of("svm", cohort)?;
-        self.check()?;
+        self.check_parameters()?;
         let sample = thinned(cohort, labels, self.max_rows, self.seed)?;
         let labels = labels_of("svm", &sample)?;
-        let (dense, points) = encode(&sample, Scaling::Standard)?;
+        let (dense, points) = encode_sample(cohort, &sample, Scaling::Standard)?;
         let variance = points.var_axis(Axis(0), 0.0).sum();
         let gamma = self.gamma.unwrap_or(if variance > 1e-12 { variance.recip() } else { 1.0 });
         let training = Training {
@@ -270,10 +306,12 @@ impl Learner for Svm {
             weights: weights_of(&sample),
             cost: self.cost,
         };
+        self.progress.report(1, 2)?;
         let all = Vec::from_iter(0..sample.len());
         let (mut machines, calibration) =
             rayon::join(|| training.machines(&all), || training.calibration(&sample, self.seed));
         let (slope, intercept) = calibration?;
+        self.progress.report(2, 2)?;
 
         let mut supports: Vec<usize> =
             machines.iter().flat_map(|machine| &machine.terms).map(|term| term.0).collect();
@@ -305,19 +343,35 @@ impl Learner for Svm {
     }
 }
 
-/// A fitted [`Svm`]. Its support vectors are training records.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SvmModel {
-    dense: FittedDense,
-    classes: Arc<[String]>,
-    kernel: Kernel,
-    gamma: f64,
-    vectors: Array2<f64>,
-    lengths: Vec<f64>,
-    machines: Vec<Machine>,
-    slope: f64,
-    intercept: f64,
-    notes: Vec<String>,
+sain_stats::stored_struct! {
+    /// A fitted [`Svm`]. Its support vectors are training records.
+    #[derive(Clone, Debug)]
+    pub struct SvmModel {
+        dense: FittedDense,
+        classes: Arc<[String]>,
+        kernel: Kernel,
+        gamma: f64,
+        vectors: Array2<f64>,
+        lengths: Vec<f64>,
+        machines: Vec<Machine>,
+        slope: f64,
+        intercept: f64,
+        notes: Vec<String>,
+    }
+}
+
+impl Stored for SvmModel {}
+
+impl SvmModel {
+    fn is_sound(&self) -> bool {
+        let is_sound = |machine: &Machine| {
+            machine.classes.iter().all(|&class| class < self.classes.len())
+                && machine.terms.iter().all(|&(vector, _)| vector < self.lengths.len())
+        };
+        !self.classes.is_empty()
+            && self.vectors.dim() == (self.lengths.len(), self.dense.width())
+            && self.machines.iter().all(is_sound)
+    }
 }
 
 impl SvmModel {

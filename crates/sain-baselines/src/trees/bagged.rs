@@ -1,15 +1,20 @@
-use rand::RngExt;
-use rayon::prelude::*;
-use sain_core::{Cohort, DEFAULT_SEED, Learner, Model, Prediction, Result, Schema, Table, Task};
-use sain_encode::{FittedDense, Scaling};
-use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rayon::prelude::*;
+use sain_core::{
+    Cohort, Configurable, DEFAULT_SEED, Learner, Model, Parameter, Prediction, Progress, Result, Run, Schema,
+    Stored, Table, Task,
+};
+use sain_encode::{FittedDense, Scaling};
+use sain_stats::{Patients, stream};
+
+use super::MOST_TREES;
 use super::bins::Bins;
 use super::grow::{Answer, Grower, Nodes, check_numbers};
-use crate::inputs::{Outputs, check_count, encode, predict_blocks, rows_of};
-use crate::sample::{generator, sample_note};
+use crate::inputs::{Outputs, encode, predict_blocks, rows_of};
+use crate::sample::sample_note;
 
-/// The mean of deep trees, each grown on its own bootstrap sample.
+/// The mean of deep trees, each grown on its own bootstrap sample of the patients.
 ///
 /// By default each split tries only some of the columns, which makes it a random forest.
 ///
@@ -22,7 +27,7 @@ use crate::sample::{generator, sample_note};
 /// assert_eq!(model.predict_one(&record! { "ldl" => 4.8 })?.class().unwrap().label(), "yes");
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct BaggedTrees {
     trees: usize,
     columns: Option<usize>,
@@ -30,11 +35,20 @@ pub struct BaggedTrees {
     max_depth: usize,
     max_rows: usize,
     seed: u64,
+    progress: Progress,
 }
 
 impl Default for BaggedTrees {
     fn default() -> Self {
-        Self { trees: 100, columns: None, min_leaf: 1, max_depth: 64, max_rows: 20_000, seed: DEFAULT_SEED }
+        Self {
+            trees: 100,
+            columns: None,
+            min_leaf: 1,
+            max_depth: 64,
+            max_rows: 20_000,
+            seed: DEFAULT_SEED,
+            progress: Progress::default(),
+        }
     }
 }
 
@@ -74,6 +88,57 @@ impl BaggedTrees {
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
     }
+
+    /// Reports each tree.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
+    }
+}
+
+impl Configurable for BaggedTrees {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "trees",
+                "The number of trees or rounds",
+                1..=MOST_TREES,
+                |it: &Self| it.trees,
+                Self::trees,
+            ),
+            Parameter::count(
+                "max-depth",
+                "The most splits from the root to a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.max_depth,
+                Self::max_depth,
+            ),
+            Parameter::count(
+                "min-leaf",
+                "The fewest records in a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.min_leaf,
+                Self::min_leaf,
+            ),
+            Parameter::count(
+                "tried-columns",
+                "The columns that each split or member tries",
+                1..=usize::MAX,
+                |it: &Self| it.columns,
+                Self::columns,
+            ),
+            Parameter::count(
+                "max-rows",
+                "The most records that are used at once",
+                1..=usize::MAX,
+                |it: &Self| it.max_rows,
+                Self::max_rows,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
+    }
 }
 
 impl Learner for BaggedTrees {
@@ -81,11 +146,7 @@ impl Learner for BaggedTrees {
 
     fn fit(&self, cohort: &Cohort) -> Result<BaggedTreesModel> {
         let outputs = Outputs::of("bagged-trees", cohort)?;
-        check_count("the number of trees", self.trees)?;
-        check_count("the number of columns", self.columns.unwrap_or(1))?;
-        check_count("min_leaf", self.min_leaf)?;
-        check_count("max_depth", self.max_depth)?;
-        check_count("max_rows", self.max_rows)?;
+        self.check_parameters()?;
         check_numbers(cohort.outcome())?;
         let (dense, matrix) = encode(cohort, Scaling::None)?;
         let columns = &Bins::of_columns(matrix.view());
@@ -95,20 +156,18 @@ impl Learner for BaggedTrees {
             Outputs::Classes(_) => root,
             Outputs::Number => columns.len().div_ceil(3).min(root.max(32)),
         });
+        let (patients, done) = (Patients::of(cohort), AtomicUsize::new(0));
         let tree = |tree: usize| {
-            let mut generator = generator(self.seed, tree);
-            let draws = 0..cohort.len().min(self.max_rows);
-            let mut drawn: Vec<usize> = draws.map(|_| generator.random_range(0..cohort.len())).collect();
-            drawn.sort_unstable();
-            let weighted = |copies: &[usize]| (copies[0], copies.len() as f64 * cohort.weight(copies[0]));
-            let rows: Vec<(usize, f64)> = drawn.chunk_by(|a, b| a == b).map(weighted).collect();
-            Grower { columns, max_depth: self.max_depth, tried, generator }.predictor(
-                cohort.outcome(),
-                &rows,
-                self.min_leaf,
-            )
+            let mut generator = stream(self.seed, tree);
+            let weighted = |(row, copies): (usize, usize)| (row, copies as f64 * cohort.weight(row));
+            let rows =
+                Vec::from_iter(patients.bootstrap(&mut generator, self.max_rows).into_iter().map(weighted));
+            let grower = Grower { columns, max_depth: self.max_depth, tried, generator };
+            let tree = grower.predictor(cohort.outcome(), &rows, self.min_leaf);
+            self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, self.trees)?;
+            Ok(tree)
         };
-        let trees = (0..self.trees).into_par_iter().map(tree).collect();
+        let trees = (0..self.trees).into_par_iter().map(tree).collect::<Result<_>>()?;
         Ok(BaggedTreesModel {
             dense,
             outputs,
@@ -118,17 +177,28 @@ impl Learner for BaggedTrees {
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
-/// A fitted [`BaggedTrees`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BaggedTreesModel {
-    dense: FittedDense,
-    outputs: Outputs,
-    trees: Vec<Nodes<Answer>>,
-    note: Option<String>,
+sain_stats::stored_struct! {
+    /// A fitted [`BaggedTrees`].
+    #[derive(Clone, Debug)]
+    pub struct BaggedTreesModel {
+        dense: FittedDense,
+        outputs: Outputs,
+        trees: Vec<Nodes<Answer>>,
+        note: Option<String>,
+    }
+}
+
+impl Stored for BaggedTreesModel {}
+
+impl BaggedTreesModel {
+    fn is_sound(&self) -> bool {
+        !self.trees.is_empty()
+            && self.trees.iter().all(|tree| tree.suits(self.dense.width(), self.outputs.count()))
+    }
 }
 
 impl Model for BaggedTreesModel {

@@ -1,16 +1,19 @@
+use std::ops::Bound;
+
 use rayon::prelude::*;
 use sain_core::{
-    Cohort, DEFAULT_SEED, Error, Learner, Model, Outcome, Prediction, Result, Schema, Table, Task,
+    Cohort, Configurable, DEFAULT_SEED, Learner, Model, Outcome, Parameter, Prediction, Progress, Result,
+    Run, Schema, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{mean, sigmoid, softmax};
-use serde::{Deserialize, Serialize};
+use sain_stats::{OutcomeBound, Patients, mean, sigmoid, softmax, stream};
 
+use super::MOST_TREES;
 use super::bins::Bins;
 use super::grow::{Grower, Nodes, check_numbers};
 use super::split::{Squares, Sums};
-use crate::inputs::{Outputs, check_count, encode, predict_rows, rows_of};
-use crate::sample::{draw, generator, sample_note};
+use crate::inputs::{Outputs, encode, predict_rows, rows_of};
+use crate::sample::sample_note;
 
 /// Added to each leaf's curvature, so that a few confident mistakes cannot call for a huge step.
 const LEAF_PENALTY: f64 = 1.0;
@@ -32,7 +35,7 @@ const ROUND_ROWS: (usize, usize) = (20_000, 2_000);
 /// assert_eq!(model.predict_one(&record! { "ldl" => 4.8 })?.class().unwrap().label(), "yes");
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct BoostedTrees {
     rounds: usize,
     rate: f64,
@@ -40,11 +43,20 @@ pub struct BoostedTrees {
     max_depth: usize,
     max_rows: Option<usize>,
     seed: u64,
+    progress: Progress,
 }
 
 impl Default for BoostedTrees {
     fn default() -> Self {
-        Self { rounds: 100, rate: 0.1, min_leaf: 5, max_depth: 3, max_rows: None, seed: DEFAULT_SEED }
+        Self {
+            rounds: 100,
+            rate: 0.1,
+            min_leaf: 5,
+            max_depth: 3,
+            max_rows: None,
+            seed: DEFAULT_SEED,
+            progress: Progress::default(),
+        }
     }
 }
 
@@ -85,15 +97,9 @@ impl BoostedTrees {
         Self { seed, ..self }
     }
 
-    fn check(&self) -> Result<()> {
-        check_count("the number of rounds", self.rounds)?;
-        check_count("min_leaf", self.min_leaf)?;
-        check_count("max_depth", self.max_depth)?;
-        check_count("max_rows", self.max_rows.unwrap_or(1))?;
-        match self.rate > 0.0 && self.rate <= 1.0 {
-            true => Ok(()),
-            false => Err(Error::parameter("the rate", self.rate, "above 0 and at most 1")),
-        }
+    /// Reports each round.
+    pub fn progress(self, progress: Progress) -> Self {
+        Self { progress, ..self }
     }
 }
 
@@ -142,12 +148,58 @@ fn add_round(trees: &[Nodes<f64>], row: &[f64], scores: &mut [f64]) {
     scores.iter_mut().zip(trees).for_each(|(score, tree)| *score += tree.leaf(row));
 }
 
+impl Configurable for BoostedTrees {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "trees",
+                "The number of trees or rounds",
+                1..=MOST_TREES,
+                |it: &Self| it.rounds,
+                Self::rounds,
+            ),
+            Parameter::number(
+                "learning-rate",
+                "The size of each step of training",
+                (Bound::Excluded(0.0), Bound::Included(1.0)),
+                |it: &Self| it.rate,
+                Self::rate,
+            ),
+            Parameter::count(
+                "max-depth",
+                "The most splits from the root to a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.max_depth,
+                Self::max_depth,
+            ),
+            Parameter::count(
+                "min-leaf",
+                "The fewest records in a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.min_leaf,
+                Self::min_leaf,
+            ),
+            Parameter::count(
+                "max-rows",
+                "The most records that are used at once",
+                1..=usize::MAX,
+                |it: &Self| it.max_rows,
+                Self::max_rows,
+            ),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
+    }
+}
+
 impl Learner for BoostedTrees {
     type Model = BoostedTreesModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<BoostedTreesModel> {
         let outputs = Outputs::of("boosted-trees", cohort)?;
-        self.check()?;
+        self.check_parameters()?;
         check_numbers(cohort.outcome())?;
         let (dense, matrix) = encode(cohort, Scaling::None)?;
         let matrix = matrix.view();
@@ -156,10 +208,9 @@ impl Learner for BoostedTrees {
         let max_rows = self.max_rows.unwrap_or((ROUND_ROWS.0 / start.len()).max(ROUND_ROWS.1));
 
         let mut scores = start.repeat(cohort.len());
-        let mut rounds = Vec::new();
+        let (patients, mut rounds) = (Patients::of(cohort), Vec::new());
         for round in 0..self.rounds {
-            let mut generator = generator(self.seed, round);
-            let rows = draw(&mut generator, cohort.len(), max_rows);
+            let rows = patients.sample(&mut stream(self.seed, round), max_rows);
             let predict = |&row: &usize| outputs_of(&outputs, &scores[row * start.len()..][..start.len()]);
             let predicted: Vec<Vec<f64>> = rows.iter().map(predict).collect();
             let tree = |output: usize| {
@@ -167,7 +218,7 @@ impl Learner for BoostedTrees {
                     (row, demand(cohort, row, output, predicted[output]))
                 };
                 // Every class draws the same columns, so renaming the classes changes nothing.
-                let generator = crate::sample::generator(!self.seed, round);
+                let generator = stream(!self.seed, round);
                 let grower = Grower { columns, max_depth: self.max_depth, tried, generator };
                 let samples = rows.iter().zip(&predicted).map(sample).collect();
                 grower.grow(Squares::new(self.min_leaf, LEAF_PENALTY), samples, |step| self.rate * step)
@@ -177,29 +228,49 @@ impl Learner for BoostedTrees {
             let each_row = scores.par_chunks_mut(start.len()).zip(&cells).with_min_len(1024);
             each_row.for_each(|(scores, row)| add_round(&trees, row, scores));
             rounds.push(trees);
+            self.progress.report(round + 1, self.rounds)?;
         }
         Ok(BoostedTreesModel {
             dense,
             outputs,
             start,
             rounds,
+            bound: match cohort.outcome() {
+                Outcome::Numbers(numbers) => OutcomeBound::of(numbers),
+                _ => OutcomeBound::None,
+            },
             note: sample_note("each round", max_rows, cohort.len()),
         })
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
-/// A fitted [`BoostedTrees`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BoostedTreesModel {
-    dense: FittedDense,
-    outputs: Outputs,
-    start: Vec<f64>,
-    rounds: Vec<Vec<Nodes<f64>>>,
-    note: Option<String>,
+sain_stats::stored_struct! {
+    /// A fitted [`BoostedTrees`].
+    #[derive(Clone, Debug)]
+    pub struct BoostedTreesModel {
+        dense: FittedDense,
+        outputs: Outputs,
+        start: Vec<f64>,
+        rounds: Vec<Vec<Nodes<f64>>>,
+        note: Option<String>,
+        #[serde(default)]
+        bound: OutcomeBound,
+    }
+}
+
+impl Stored for BoostedTreesModel {}
+
+impl BoostedTreesModel {
+    fn is_sound(&self) -> bool {
+        let scores = if self.outputs.count() > 2 { self.outputs.count() } else { 1 };
+        self.outputs.count() > 0
+            && self.start.len() == scores
+            && self.rounds.iter().flatten().all(|tree| tree.is_sound(self.dense.width(), |_| true))
+    }
 }
 
 impl Model for BoostedTreesModel {
@@ -211,6 +282,7 @@ impl Model for BoostedTreesModel {
         predict_rows(&self.dense, queries, |row| {
             let mut scores = self.start.clone();
             self.rounds.iter().for_each(|trees| add_round(trees, row, &mut scores));
+            scores[0] = self.bound.clamp(scores[0]);
             self.outputs.prediction(outputs_of(&self.outputs, &scores))
         })
     }

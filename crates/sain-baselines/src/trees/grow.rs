@@ -26,6 +26,20 @@ pub(super) struct Nodes<Leaf>(pub(super) Vec<Node<Leaf>>);
 pub(super) type Answer = Vec<(usize, f64)>;
 
 impl<Leaf> Nodes<Leaf> {
+    /// Whether stored nodes form a tree over `width` columns, with leaves that are sound too.
+    pub(super) fn is_sound(&self, width: usize, is_sound_leaf: impl Fn(&Leaf) -> bool) -> bool {
+        let mut has_parent = vec![false; self.0.len()];
+        let is_sound = |(at, node): (usize, &Node<Leaf>)| match *node {
+            Node::Leaf(ref leaf) => is_sound_leaf(leaf),
+            Node::Split(column, _, lower) => {
+                column < width
+                    && (at + 1..self.0.len() - 1).contains(&lower)
+                    && has_parent[lower..][..2].iter_mut().all(|it| !std::mem::replace(it, true))
+            }
+        };
+        !self.0.is_empty() && self.0.iter().enumerate().all(is_sound)
+    }
+
     pub(super) fn leaf(&self, row: &[f64]) -> &Leaf {
         let mut at = 0;
         loop {
@@ -38,6 +52,10 @@ impl<Leaf> Nodes<Leaf> {
 }
 
 impl Nodes<Answer> {
+    pub(super) fn suits(&self, width: usize, outputs: usize) -> bool {
+        outputs > 0 && self.is_sound(width, |leaf| leaf.iter().all(|&(output, _)| output < outputs))
+    }
+
     pub(super) fn add_answer(&self, row: &[f64], sums: &mut [f64]) {
         self.leaf(row).iter().for_each(|&(output, value)| sums[output] += value);
     }

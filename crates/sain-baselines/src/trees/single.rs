@@ -1,13 +1,14 @@
 use std::fmt;
 
-use sain_core::{Cohort, Learner, Model, Prediction, Result, Schema, Table, Task};
+use sain_core::{
+    Cohort, Configurable, Learner, Model, Parameter, Prediction, Result, Run, Schema, Stored, Table, Task,
+};
 use sain_encode::{FittedDense, Scaling};
 use serde::{Deserialize, Serialize};
 
 use super::bins::Bins;
 use super::grow::{Answer, Grower, Node, Nodes, check_numbers};
-use crate::inputs::{Outputs, check_count, encode, predict_rows};
-use crate::sample::generator;
+use crate::inputs::{Outputs, encode, predict_rows};
 
 /// One decision tree, split by entropy for classes and by squared error for numbers.
 ///
@@ -51,33 +52,71 @@ impl Tree {
     }
 }
 
+impl Configurable for Tree {
+    fn parameters() -> Vec<Parameter<Self>> {
+        vec![
+            Parameter::count(
+                "max-depth",
+                "The most splits from the root to a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.max_depth,
+                Self::max_depth,
+            ),
+            Parameter::count(
+                "min-leaf",
+                "The fewest records in a leaf",
+                1..=usize::MAX,
+                |it: &Self| it.min_leaf,
+                Self::min_leaf,
+            ),
+        ]
+    }
+
+    fn for_run(self, _run: &Run) -> Self {
+        self
+    }
+}
+
 impl Learner for Tree {
     type Model = TreeModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<TreeModel> {
         let outputs = Outputs::of("tree", cohort)?;
-        check_count("min_leaf", self.min_leaf)?;
-        check_count("max_depth", self.max_depth)?;
+        self.check_parameters()?;
         check_numbers(cohort.outcome())?;
         let (dense, matrix) = encode(cohort, Scaling::None)?;
         let columns = &Bins::of_columns(matrix.view());
         let rows: Vec<(usize, f64)> = (0..cohort.len()).map(|row| (row, cohort.weight(row))).collect();
-        let grower =
-            Grower { columns, max_depth: self.max_depth, tried: columns.len(), generator: generator(0, 0) };
+        let grower = Grower {
+            columns,
+            max_depth: self.max_depth,
+            tried: columns.len(),
+            generator: sain_stats::stream(0, 0),
+        };
         Ok(TreeModel { dense, outputs, nodes: grower.predictor(cohort.outcome(), &rows, self.min_leaf) })
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }
 
-/// A fitted [`Tree`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TreeModel {
-    dense: FittedDense,
-    outputs: Outputs,
-    nodes: Nodes<Answer>,
+sain_stats::stored_struct! {
+    /// A fitted [`Tree`].
+    #[derive(Clone, Debug)]
+    pub struct TreeModel {
+        dense: FittedDense,
+        outputs: Outputs,
+        nodes: Nodes<Answer>,
+    }
+}
+
+impl Stored for TreeModel {}
+
+impl TreeModel {
+    fn is_sound(&self) -> bool {
+        self.nodes.suits(self.dense.width(), self.outputs.count())
+    }
 }
 
 impl TreeModel {

@@ -9,7 +9,7 @@ fn every_baseline_conforms() {
         };
     }
     crate::each_classifier!(check);
-    check!("ridge", Ridge::new());
+    Suite::new().level(0.8).assert(&Ridge::new().level(0.8));
     check!("cox", Cox::new());
 }
 

@@ -178,9 +178,11 @@ fn bad_settings_are_named() {
         ("cost", Svm::new().cost(0.0).fit(&cohort).err()),
         ("gamma", Svm::new().gamma(f64::INFINITY).fit(&cohort).err()),
         ("degree", Svm::new().kernel(Kernel::Polynomial(0)).fit(&cohort).err()),
-        ("max_rows", Svm::new().max_rows(usize::MAX).fit(&cohort).err()),
-        ("min_leaf", Tree::new().min_leaf(0).fit(&cohort).err()),
+        ("max-rows", Svm::new().max_rows(usize::MAX).fit(&cohort).err()),
+        ("min-leaf", Tree::new().min_leaf(0).fit(&cohort).err()),
         ("trees", BaggedTrees::new().trees(0).fit(&cohort).err()),
+        ("trees", BaggedTrees::new().trees(1_000_000_000).fit(&cohort).err()),
+        ("trees", BoostedTrees::new().rounds(1_000_000_000).fit(&cohort).err()),
         ("rate", BoostedTrees::new().rate(1.5).fit(&cohort).err()),
     ];
     for (name, error) in errors {

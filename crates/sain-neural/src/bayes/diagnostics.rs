@@ -22,7 +22,7 @@ pub struct Diagnostics {
 impl Diagnostics {
     /// Whether R-hat is under 1.05, at least 100 draws are effective, and at most 1 in 100 diverged.
     pub fn has_converged(&self) -> bool {
-        self.r_hat < 1.05 && self.effective_draws >= 100.0 && self.divergences * 100 <= self.draws
+        self.r_hat < 1.05 && self.effective_draws >= 100.0 && self.divergences <= self.draws / 100
     }
 
     pub(super) fn worst(self, other: Self) -> Self {
@@ -60,6 +60,10 @@ impl Judge {
 
     pub(super) fn judge(&self, series: &[f64]) -> Diagnostics {
         let order = rising_order(series);
+        if order.len() < series.len() {
+            let (divergences, draws) = (self.divergences, series.len());
+            return Diagnostics { r_hat: f64::MAX, effective_draws: 0.0, divergences, draws };
+        }
         let median = series[order[(order.len() - 1) / 2]].midpoint(series[order[order.len() / 2]]);
         // Folding about the median exposes chains that differ in spread alone.
         let folded: Vec<f64> = series.iter().map(|draw| (draw - median).abs()).collect();

@@ -2,21 +2,23 @@
 
 mod diagnostics;
 mod model;
+mod nuts;
 mod prior;
 mod sampler;
 
+use std::ops::Bound;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use sain_core::{Cohort, DEFAULT_SEED, Error, Learner, Progress, Result, Task};
-use sain_stats::check_level;
+use sain_core::{Cohort, Configurable, DEFAULT_SEED, Error, Learner, Parameter, Progress, Result, Run, Task};
+use sain_stats::Patients;
 use serde::{Deserialize, Serialize};
 
 pub use self::diagnostics::Diagnostics;
 pub use self::model::{BayesNetModel, Posterior};
 pub use self::prior::Prior;
 use self::sampler::{Draws, Noise, Plan, Problem};
-use crate::network::{Activation, Network};
+use crate::network::{Activation, MOST_UNITS, Network};
 use crate::task::{Readout, Training};
 
 /// Sampling takes time in proportion to rows times weights, and this limit is 300 times the Cleveland table's.
@@ -122,23 +124,6 @@ impl BayesNet {
         Self { progress, ..self }
     }
 
-    fn check(&self) -> Result<()> {
-        let counts = [
-            ("hidden layers", self.hidden.len(), 0, 2),
-            ("chains", self.chains, 2, 256),
-            ("warm-up transitions", self.warm_up, 10, 1_000_000),
-            ("draws", self.draws, 8, 1_000_000),
-        ];
-        match counts.into_iter().find(|(_, count, least, most)| count < least || count > most) {
-            Some((name, count, least, most)) => Err(Error::parameter(
-                format!("the number of {name}"),
-                count,
-                format!("from {least} to {most}"),
-            )),
-            None => check_level(self.level),
-        }
-    }
-
     fn standardised_noise(&self, readout: &Readout) -> Result<Noise> {
         match (readout, self.noise) {
             (Readout::Classes { .. }, None) => Ok(Noise::None),
@@ -159,10 +144,53 @@ impl BayesNet {
 
     fn sample(&self, problem: &Problem, plan: Plan) -> Result<Draws> {
         let (done, total) = (AtomicUsize::new(0), self.chains * plan.transitions());
-        let tick = || _ = self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
+        let tick = || self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total);
         let chains: Vec<Result<Draws>> =
-            (0..self.chains as u64).into_par_iter().map(|chain| problem.sample(plan, chain, tick)).collect();
+            (0..self.chains).into_par_iter().map(|chain| problem.sample(plan, chain, tick)).collect();
         chains.into_iter().try_fold(Draws::default(), |all, chain| Ok(all.joined(chain?)))
+    }
+}
+
+impl Configurable for BayesNet {
+    fn parameters() -> Vec<Parameter<Self>> {
+        let set_scale = |it: Self, scale| Self { prior: it.prior.scale(scale), ..it };
+        let scales = (Bound::Excluded(0.0), Bound::Included(1e6));
+        vec![
+            Parameter::counts(
+                "hidden",
+                "The sizes of the hidden layers",
+                1..=MOST_UNITS,
+                |it: &Self| it.hidden.clone(),
+                Self::hidden,
+            ),
+            Parameter::number(
+                "prior-scale",
+                "The prior's scale; 5 is vague",
+                scales,
+                |it: &Self| it.prior.scale,
+                set_scale,
+            ),
+            Parameter::count("chains", "The number of chains", 2..=256, |it: &Self| it.chains, Self::chains),
+            Parameter::count(
+                "draws",
+                "The draws kept from each chain",
+                8..=1_000_000,
+                |it: &Self| it.draws,
+                Self::draws,
+            ),
+            Parameter::count(
+                "warm-up",
+                "The transitions that tune each chain",
+                10..=1_000_000,
+                |it: &Self| it.warm_up,
+                Self::warm_up,
+            ),
+            Parameter::level(|it| it.level, Self::level),
+        ]
+    }
+
+    fn for_run(self, run: &Run) -> Self {
+        self.seed(run.seed).progress(run.progress.clone())
     }
 }
 
@@ -170,8 +198,13 @@ impl Learner for BayesNet {
     type Model = BayesNetModel;
 
     fn fit(&self, cohort: &Cohort) -> Result<BayesNetModel> {
-        self.check()?;
-        let training = Training::new(cohort, "bayes-net")?;
+        self.check_parameters()?;
+        if self.hidden.len() > 2 {
+            return Err(Error::parameter("the number of hidden layers", self.hidden.len(), "at most 2"));
+        }
+        let mut training = Training::new(cohort, "bayes-net")?;
+        // Taking a patient's visits as independent would make the posterior too sure.
+        training.weights = Patients::of(cohort).shared_weights(cohort.weights());
         let network = Network::new(
             training.x.ncols(),
             &self.hidden,
@@ -205,6 +238,6 @@ impl Learner for BayesNet {
     }
 
     fn supports(&self, task: Task) -> bool {
-        task != Task::Survival
+        matches!(task, Task::Classification | Task::Regression)
     }
 }

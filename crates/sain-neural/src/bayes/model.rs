@@ -1,16 +1,11 @@
 use std::sync::Arc;
 
 use ndarray::{Array2, Array3, ArrayView2, Axis, s};
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use sain_core::{
-    ClassEstimate, Error, Flag, Interval, Model, NumberEstimate, Prediction, Result, Schema, Table,
-};
+use sain_core::{ClassEstimate, Error, Flag, Interval, Model, Prediction, Result, Schema, Stored, Table};
 use sain_encode::FittedDense;
-use sain_stats::mean;
-use serde::{Deserialize, Serialize};
+use sain_stats::{OutcomeBound, mean};
 
 use super::diagnostics::{Diagnostics, Judge};
 use super::sampler::Draws;
@@ -24,19 +19,36 @@ use crate::task::{Readout, Training, answer_blocks, class_position};
 const MOST_PROBES: usize = 10 * BLOCK;
 const DRAWS_FOR_RELEVANCE: usize = 100;
 
-/// A fitted [`BayesNet`](crate::BayesNet): draws from the posterior of its weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BayesNetModel {
-    dense: FittedDense,
-    readout: Readout,
-    network: Network,
-    draws: Draws,
-    /// What each draw adds to the output to give a new patient's own number. The noise's quantiles
-    /// are dealt out once, so that predicting needs no randomness.
-    deviations: Vec<f64>,
-    level: f64,
-    diagnostics: Diagnostics,
-    relevance: Vec<f64>,
+sain_stats::stored_struct! {
+    /// A fitted [`BayesNet`](crate::BayesNet): draws from the posterior of its weights.
+    #[derive(Clone, Debug)]
+    pub struct BayesNetModel {
+        dense: FittedDense,
+        readout: Readout,
+        network: Network,
+        draws: Draws,
+        /// What each draw adds to the output to give a new patient's own number. The noise's quantiles
+        /// are dealt out once, so that predicting needs no randomness.
+        deviations: Vec<f64>,
+        level: f64,
+        diagnostics: Diagnostics,
+        relevance: Vec<f64>,
+    }
+}
+
+impl Stored for BayesNetModel {}
+
+impl BayesNetModel {
+    fn is_sound(&self) -> bool {
+        let Draws { weights, noise, chains, .. } = &self.draws;
+        let deviations = if let Readout::Number { .. } = self.readout { noise.len() } else { 0 };
+        self.readout.is_sound()
+            && self.network.suits(self.dense.width(), self.readout.outputs())
+            && noise.len().checked_mul(self.network.weight_count()) == Some(weights.len())
+            && (1..=noise.len() / 4).contains(chains)
+            && noise.len() % (2 * chains) == 0
+            && self.deviations.len() == deviations
+    }
 }
 
 /// The posterior for one query.
@@ -86,7 +98,7 @@ impl BayesNetModel {
         let mut deviations = Vec::new();
         if let Readout::Number { spread, .. } = training.readout {
             deviations.extend(normal_grid(draws.noise.len()));
-            deviations.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
+            deviations.shuffle(&mut sain_stats::stream(seed, 0));
             deviations
                 .iter_mut()
                 .zip(&draws.noise)
@@ -141,15 +153,22 @@ impl BayesNetModel {
 
     /// The posterior for each query. A blank row has none.
     pub fn posterior(&self, queries: &Table) -> Result<Vec<Option<Posterior>>> {
-        self.for_each_query(queries, |series, diagnostics, flags| Posterior {
-            classes: if let Readout::Classes { labels, .. } = &self.readout {
-                Some(labels.clone())
-            } else {
-                None
-            },
-            distributions: series.into_iter().map(|draws| Predictive::new(draws, flags.clone())).collect(),
-            diagnostics,
-        })
+        let (classes, bound) = match &self.readout {
+            Readout::Classes { labels, .. } => (Some(labels), OutcomeBound::None),
+            Readout::Number { bound, .. } => (None, *bound),
+        };
+        let queries = queries.conform(self.schema())?;
+        let posteriors = self.for_each_query(&queries, |mut series, diagnostics, flags| {
+            series.iter_mut().flatten().for_each(|draw| *draw = bound.clamp(*draw));
+            let distributions =
+                series.into_iter().map(|draws| Predictive::new(draws, flags.clone())).collect();
+            Posterior { classes: classes.cloned(), distributions, diagnostics }
+        })?;
+        Ok(posteriors
+            .into_iter()
+            .enumerate()
+            .map(|(row, it)| (!queries.is_blank(row)).then_some(it))
+            .collect())
     }
 
     /// Passes each query's draws, in the order of [`Posterior::distributions`], to `summarise`.
@@ -157,7 +176,7 @@ impl BayesNetModel {
         &self,
         queries: &Table,
         summarise: impl Fn(Vec<Vec<f64>>, Diagnostics, Vec<Flag>) -> T + Sync,
-    ) -> Result<Vec<Option<T>>> {
+    ) -> Result<Vec<T>> {
         let judge = self.judge();
         let of_query = |answers: ArrayView2<f64>| {
             let diagnostics = self.judged(&judge, answers);
@@ -246,9 +265,8 @@ impl Model for BayesNetModel {
         let answers = self.for_each_query(queries, |series, _, flags| {
             let interval = |draws: &Vec<f64>| self.interval(draws, flags.is_empty());
             let mut prediction: Prediction = match &self.readout {
-                Readout::Number { .. } => {
-                    NumberEstimate { value: mean(&series[0], None), interval: series.last().map(interval) }
-                        .into()
+                Readout::Number { bound, .. } => {
+                    bound.estimate(mean(&series[0], None), series.last().map(interval)).into()
                 }
                 Readout::Classes { labels, .. } => {
                     let probabilities = series.iter().map(|draws| mean(draws, None)).collect();
@@ -259,8 +277,7 @@ impl Model for BayesNetModel {
             prediction.flags.extend(flags);
             prediction
         })?;
-        let answers = answers.into_iter().map(|answer| answer.unwrap_or_else(Prediction::blank));
-        self.dense.qualify(queries, answers.collect())
+        self.dense.qualify(queries, answers)
     }
 
     fn notes(&self) -> Vec<String> {

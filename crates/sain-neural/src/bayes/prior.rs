@@ -16,7 +16,7 @@ use crate::task::{Readout, Training};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Prior {
-    scale: f64,
+    pub(super) scale: f64,
     effects: Vec<(String, f64, f64)>,
 }
 
@@ -57,9 +57,6 @@ impl Prior {
         training: &Training,
         cohort: &Cohort,
     ) -> Result<Vec<(f64, f64)>> {
-        if !(self.scale > 0.0 && self.scale <= 1e6) {
-            return Err(Error::parameter("the prior's scale", self.scale, "above 0 and at most 1e6"));
-        }
         // Dividing by the root of the fan-in keeps a unit's sum the same size however many feed it.
         let shared = |spread: f64, sources: usize| spread / (sources as f64).sqrt();
         let mut spreads = Vec::with_capacity(network.weight_count());

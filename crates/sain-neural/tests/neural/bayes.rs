@@ -20,7 +20,7 @@ fn numbers(rows: std::ops::Range<usize>, outcome: impl Fn(usize) -> f64) -> Coho
 
 #[test]
 fn it_conforms() {
-    Suite::new().assert(&BayesNet::new().hidden([2]).chains(2).warm_up(40).draws(30));
+    Suite::new().level(0.8).assert(&BayesNet::new().level(0.8).hidden([2]).chains(2).warm_up(40).draws(30));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn bad_settings_are_named() {
         (Mlp::new().hidden([0]), "hidden layer"),
         (Mlp::new().hidden([4096, 4096]), "limit"),
         (Mlp::new().penalty(f64::NAN), "penalty"),
-        (Mlp::new().learning_rate(0.0), "learning rate"),
+        (Mlp::new().learning_rate(0.0), "learning-rate"),
         (Mlp::new().epochs(0), "epochs"),
     ] {
         assert!(learner.fit(&cleveland()).unwrap_err().to_string().contains(named), "{named}");

@@ -18,7 +18,7 @@ fn curve() -> Prediction {
 
 #[test]
 fn any_answer_becomes_a_distribution_through_its_interval() {
-    let of = |prediction: &Prediction, quantity| Predictive::from_prediction(prediction, quantity, 0.95);
+    let of = |prediction: &Prediction, quantity| Predictive::of(prediction, quantity);
     let number = NumberEstimate { value: 3.0, interval: Some(Interval::new(2.0, 7.0, 0.95)) }.into();
     let spread = of(&number, Quantity::Value).unwrap().unwrap();
     assert_abs_diff_eq!(
@@ -37,6 +37,7 @@ fn any_answer_becomes_a_distribution_through_its_interval() {
         0.4,
         epsilon = 1e-12
     );
+    assert!(of(&curve(), Quantity::RiskWithin(10.5)).unwrap_err().to_string().contains("follow-up"));
     assert_eq!(of(&Prediction::blank(), Quantity::Value).unwrap(), None);
     assert!(
         of(&classes(), Quantity::Probability("yse")).is_err() && of(&classes(), Quantity::Value).is_err()
