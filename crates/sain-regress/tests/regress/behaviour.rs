@@ -32,8 +32,8 @@ fn pure_noise_gives_about_the_mean_even_with_more_columns_than_rows() {
             let (x, y) = simulated(40, columns, seed, 1.0, |_| 0.0);
             error(&values(&InputDoubling::new().fit(&cohort(&x, &y)).unwrap(), &table(&queries)), &truth)
         });
-        // The noise is 1, so this keeps the error on a new patient within a tenth of the least possible.
-        assert!(sain_stats::mean(&found, None) < 0.45, "{found:?}");
+        // The noise is 1, so the mean of the 40 rows is itself about 0.16 from the truth.
+        assert!(sain_stats::mean(&found, None) < 0.25, "{found:?}");
     }
 }
 

@@ -94,6 +94,8 @@ fn the_factored_fit_equals_training_on_all_pairs() {
             let model =
                 InputDoubling::new().network(saturated(units)).form(form).fit(&cohort(&x, &y)).unwrap();
             let expected: Vec<f64> = queries.outer_iter().map(answer).collect();
+            // No outcome is negative, so no answer is.
+            let expected = Vec::from_iter(expected.iter().map(|value| value.max(0.0)));
             assert_abs_diff_eq!(values(&model, &table(&queries))[..], expected[..], epsilon = 1e-9);
         }
     }
