@@ -61,6 +61,18 @@ pub enum Estimate {
     Abstained(String),
 }
 
+impl Estimate {
+    /// The level of its intervals, if it has any.
+    pub fn level(&self) -> Option<f64> {
+        match self {
+            Self::Class(it) => it.intervals.iter().flatten().next().map(|first| first.level).or(it.set_level),
+            Self::Number(it) => Some(it.interval?.level),
+            Self::Survival(it) => Some(it.interval.or_else(|| it.steps.iter().find_map(|step| step.band))?.level),
+            Self::Abstained(_) => None,
+        }
+    }
+}
+
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let interval = match self {

@@ -1,7 +1,9 @@
+use serde::{Deserialize, Serialize};
+
 use crate::{Interval, ScoreScale, Value};
 
 /// What a model learned: how much each criterion matters, and how.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Overview {
     /// The scale of the contributions.
@@ -36,7 +38,7 @@ impl Overview {
 }
 
 /// How one criterion moves a model's score.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CriterionEffect {
     /// The criterion.
     pub name: String,
@@ -49,7 +51,7 @@ pub struct CriterionEffect {
 }
 
 /// A criterion's contribution at one of its values.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ShapePoint {
     /// The value, in the criterion's own unit. It may be missing.
     pub value: Value,
@@ -60,7 +62,7 @@ pub struct ShapePoint {
 }
 
 /// Two criteria whose effects do not simply add.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PairEffect {
     /// The criteria.
     pub names: [String; 2],
@@ -69,7 +71,7 @@ pub struct PairEffect {
 }
 
 /// One term of a linear model, in its criterion's own unit.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Coefficient {
     /// The criterion. For a category it is `criterion=category`, and for a gap `criterion missing`.
     pub name: String,

@@ -108,6 +108,7 @@ macro_rules! parameter_values_from {
 parameter_values_from! {
     bool => Self::Switch;
     usize => Self::Count;
+    i32 => |count| usize::try_from(count).map_or(Self::Number(f64::from(count)), Self::Count);
     f64 => Self::Number;
     String => Self::Word;
     &str => |word: &str| Self::Word(word.to_owned());

@@ -20,7 +20,7 @@ type Callback = dyn Fn(usize, usize) -> ControlFlow<()> + Send + Sync;
 pub struct Progress(Option<Arc<Callback>>);
 
 impl Progress {
-    /// Calls `callback` with the steps done and the steps in all, from any thread.
+    /// Calls `callback` with the steps done and the steps in all, from any thread. A total of 0 is no news.
     pub fn new(callback: impl Fn(usize, usize) + Send + Sync + 'static) -> Self {
         Self::cancellable(move |done, total| {
             callback(done, total);
@@ -31,6 +31,12 @@ impl Progress {
     /// The same, but the work ends in [`Error::Cancelled`] once `callback` breaks.
     pub fn cancellable(callback: impl Fn(usize, usize) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self(Some(Arc::new(callback)))
+    }
+
+    /// For work inside a step that does its own counting: it reports no steps, but can still be stopped.
+    pub fn only_cancelling(&self) -> Self {
+        let Some(callback) = self.0.clone() else { return Self::default() };
+        Self::cancellable(move |_, _| callback(0, 0))
     }
 
     /// Says that `done` of `total` steps are done, and fails if the work is to stop.

@@ -49,7 +49,11 @@ mod model_file;
 pub mod prelude;
 
 #[cfg(feature = "baselines")]
-pub use sain_baselines as baselines;
+/// Standard models to compare with.
+pub mod baselines {
+    pub use sain_baselines::*;
+    pub use sain_neural::{Mlp, MlpModel};
+}
 pub use sain_core::*;
 pub use sain_encode as encode;
 #[cfg(feature = "eval")]
