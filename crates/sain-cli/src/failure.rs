@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use sain::Error;
+use sain::{Error, ErrorKind, Setting};
 
 use crate::output::tell;
 
@@ -27,11 +27,10 @@ impl Failure {
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
             Self::Output(error) => (1, format!("standard output: {error}")),
             Self::Usage(message) => (2, message),
-            Self::Library(error @ (Error::Parameter { .. } | Error::Unsupported { .. })) => {
-                (2, error.to_string())
-            }
             Self::Library(error) => {
-                (1, error.worded(|it| format!("--{} {}", it.name, it.value).trim_end().to_owned()))
+                let is_usage = matches!(error.kind(), ErrorKind::Parameter | ErrorKind::Unsupported);
+                let flag = |it: &Setting| format!("--{} {}", it.name, it.value).trim_end().to_owned();
+                (if is_usage { 2 } else { 1 }, error.worded(flag))
             }
         };
         tell("error", &message);

@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{cluster, compare, evaluate, fit, inspect, join, markers, predict, search, store};
+use crate::commands::{
+    cluster, compare, evaluate, explain, fit, inspect, join, markers, predict, search, store,
+};
 use crate::failure::{Failure, Result};
 use crate::output::{Format, Output};
 
@@ -50,6 +52,8 @@ enum Command {
     Predict(predict::Predict),
     /// Fit a method and store the model, for `predict`
     Fit(fit::Fit),
+    /// Show what a model learned: how much each criterion matters, and how
+    Explain(explain::Explain),
     /// Score a method on records it has not seen
     Evaluate(evaluate::Evaluate),
     /// Score several methods on the same folds
@@ -89,6 +93,7 @@ fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
         Command::Evaluate(command) => command.run(out, general.seed, flags),
         Command::Compare(command) => command.run(out, general.seed, flags),
         Command::Fit(command) => command.run(out, general.seed),
+        Command::Explain(command) => command.run(out, general.seed),
         Command::Markers(command) => command.run(out),
         Command::Cluster(command) => command.run(out, general.seed),
         Command::Join(command) => command.run(out),

@@ -1,7 +1,8 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::target::Known;
-use crate::{Error, Labels, Observed, Outcome, Result, Role, Table, Target};
+use crate::{Error, Labels, Observed, Outcome, Result, Role, Table, Target, label_key};
 
 /// Records with known outcomes: what a [`Learner`](crate::Learner) is fitted on.
 ///
@@ -22,6 +23,8 @@ pub struct Cohort {
     causes: Option<Labels>,
     groups: Option<Vec<usize>>,
     weights: Option<Vec<f64>>,
+    /// A hash of each row's patient identifier, by which two cohorts are compared. It reaches no model.
+    identities: Option<Vec<Option<u64>>>,
 }
 
 impl Cohort {
@@ -34,8 +37,9 @@ impl Cohort {
             Outcome::Survival { .. } => Target::survival("time", "event"),
         };
         let table = table.identified()?;
+        let identities = table.patient_column().map(|column| hashed(&column.to_labels()));
         let (outcome, groups) = (outcome.checked()?, table.groups());
-        Ok(Self { table: table.criteria(), outcome, target, causes: None, groups, weights: None })
+        Ok(Self { table: table.criteria(), outcome, target, causes: None, groups, weights: None, identities })
     }
 
     pub(crate) fn from_table(table: &Table, asked: &Target) -> Result<Self> {
@@ -127,6 +131,25 @@ impl Cohort {
         self.patients().into_iter().max().map_or(0, |last| last + 1)
     }
 
+    /// The rows of `other` that belong to this cohort's patients, by the identifiers of the tables they came from.
+    ///
+    /// ```
+    /// use sain_core::{Column, Table};
+    /// let cohort = |ids: [&str; 2]| {
+    ///     let (age, ill) = (Column::numeric("age", [40.0, 70.0]), Column::nominal("ill", ["no", "yes"]));
+    ///     Table::new([Column::nominal("patient_id", ids), age, ill])?.labelled("ill")
+    /// };
+    /// assert_eq!(cohort(["A", "B"])?.shared_rows(&cohort(["C", "A"])?), [1]);
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn shared_rows(&self, other: &Self) -> Vec<usize> {
+        let (Some(ours), Some(theirs)) = (&self.identities, &other.identities) else { return Vec::new() };
+        let ours: HashSet<u64> = ours.iter().flatten().copied().collect();
+        (0..theirs.len())
+            .filter(|&row| theirs[row].is_some_and(|identity| ours.contains(&identity)))
+            .collect()
+    }
+
     /// The criteria, with the records' ids and the notes from reading them.
     pub fn table(&self) -> &Table {
         &self.table
@@ -190,9 +213,15 @@ impl Cohort {
             target: self.target.clone(),
             causes: self.causes().map(|causes| causes.select(rows)),
             groups: self.groups().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
+            identities: self.identities.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()),
             weights: self.weights().map(|weights| rows.iter().map(|&row| weights[row]).collect()),
         }
     }
+}
+
+fn hashed(identifiers: &Labels) -> Vec<Option<u64>> {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    identifiers.iter().map(|identifier| Some(hasher.hash_one(label_key(identifier?)))).collect()
 }
 
 fn one_per_row(what: &str, given: usize, rows: usize) -> Result<()> {

@@ -125,6 +125,14 @@ pub enum Error {
         /// The values it accepts.
         expected: String,
     },
+    /// A setting was given where it has no use.
+    #[error("{setting} {reason}")]
+    Inapplicable {
+        /// The setting.
+        setting: Setting,
+        /// The rest of the sentence, such as "does not apply to svm".
+        reason: String,
+    },
     /// A method was asked for a kind of outcome that it does not predict.
     #[error("{method} does not do {task}; choose another method")]
     Unsupported {
@@ -211,7 +219,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Data { kind, .. } => *kind,
-            Self::Parameter { .. } => ErrorKind::Parameter,
+            Self::Parameter { .. } | Self::Inapplicable { .. } => ErrorKind::Parameter,
             Self::Unsupported { .. } => ErrorKind::Unsupported,
             Self::Limit { .. } => ErrorKind::Limit,
             Self::Io { .. } => ErrorKind::Io,
@@ -228,6 +236,7 @@ impl Error {
             Self::Data { place, problem, remedy, settings, .. } => {
                 format!("{place}{problem}; {remedy}{}", in_brackets(settings, word))
             }
+            Self::Inapplicable { setting, reason } => format!("{} {reason}", word(setting)),
             other => other.to_string(),
         }
     }
@@ -235,6 +244,11 @@ impl Error {
     /// A setting outside what it accepts.
     pub fn parameter(name: impl Into<String>, given: impl fmt::Display, expected: impl Into<String>) -> Self {
         Self::Parameter { name: name.into(), given: given.to_string(), expected: expected.into() }
+    }
+
+    /// A setting given where it has no use. `reason` follows its name, as in "does not apply to svm".
+    pub fn inapplicable(name: &'static str, reason: impl Into<String>) -> Self {
+        Self::Inapplicable { setting: Setting { name, value: String::new() }, reason: reason.into() }
     }
 
     /// A method asked for a kind of outcome that it does not predict.

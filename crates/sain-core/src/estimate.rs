@@ -67,7 +67,9 @@ impl Estimate {
         match self {
             Self::Class(it) => it.intervals.iter().flatten().next().map(|first| first.level).or(it.set_level),
             Self::Number(it) => Some(it.interval?.level),
-            Self::Survival(it) => Some(it.interval.or_else(|| it.steps.iter().find_map(|step| step.band))?.level),
+            Self::Survival(it) => {
+                Some(it.interval.or_else(|| it.steps.iter().find_map(|step| step.band))?.level)
+            }
             Self::Abstained(_) => None,
         }
     }

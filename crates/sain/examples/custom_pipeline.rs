@@ -9,7 +9,7 @@ struct FoldChange;
 
 impl Distance for FoldChange {
     fn distance(&self, a: &Value, b: &Value) -> f64 {
-        a.as_number().zip(b.as_number()).map_or(1.0, |(a, b)| (a / b).log10().abs())
+        a.as_number().zip(b.as_number()).map_or(1.0, |(a, b)| (a / b).log10().abs().min(1.0))
     }
 }
 

@@ -25,7 +25,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
-//! | `io` | yes | CSV, JSON Lines, ClinVar and WAV files; schema files; `Condition` |
+//! | `io` | yes | CSV, JSON Lines, ClinVar and WAV files; schema files |
 //! | `infer` | yes | The default model `Sain`, δ-probability, wwkNN, PCA, markers, clusters |
 //! | `eval` | yes | Folds, scores, comparison; SMOTE, selection and conformal prediction |
 //! | `stats` | yes | Tests, intervals, Kaplan-Meier, penalised fits |
@@ -33,19 +33,15 @@
 //! | `regress` | | The RBF network and input doubling |
 //! | `neural` | | The perceptron, the Bayesian network, fuzzy inference |
 //! | `report` | | SVG plots and HTML reports |
-//! | `methods` | | Every method, by name: `Method`, `ModelFile`, `Grading` |
+//! | `methods` | | Every method, by name: `Recipe`, `Method`, `Dataset`, `ModelFile`, `Grading` |
 //! | `linfa` | | Our models as linfa's `Fit`, and our metric as a `linfa-nn` distance |
 //! | `lapack` | | PCA by the system's LAPACK |
 //! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
-#[cfg(feature = "methods")]
-mod grading;
 #[cfg(feature = "linfa")]
 pub mod linfa;
 #[cfg(feature = "methods")]
-mod method;
-#[cfg(feature = "methods")]
-mod model_file;
+mod pipeline;
 pub mod prelude;
 
 #[cfg(feature = "baselines")]
@@ -90,8 +86,4 @@ mod manual {
 }
 
 #[cfg(feature = "methods")]
-pub use crate::{
-    grading::Grading,
-    method::{AnyModel, Method},
-    model_file::ModelFile,
-};
+pub use crate::pipeline::*;

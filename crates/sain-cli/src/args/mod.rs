@@ -5,16 +5,17 @@ mod distance;
 mod method;
 mod reading;
 mod report;
-mod steps;
+mod scored;
 mod validation;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 pub(crate) use self::data::{Data, Opened, Queries, Source, schema_beside};
 pub(crate) use self::distance::Distance;
-pub(crate) use self::method::{Choice, Context, SCORES, Settings, method_name};
+pub(crate) use self::method::{Choice, SCORES, Settings, method_name};
 pub(crate) use self::reading::{Layout, Reading};
 pub(crate) use self::report::{Report, stated_flags};
+pub(crate) use self::scored::Context;
 pub(crate) use self::validation::Validation;
 
 /// A parser of a library's enum, from the word for each of its values.

@@ -1,17 +1,14 @@
-//! `sain fit`, and the fitting that `sain predict` shares.
+//! `sain fit`, and the fitting that other commands share.
 
 use std::path::PathBuf;
 
 use clap::Args;
 use sain::prelude::*;
-use sain::{AnyModel, Method, ModelFile};
+use sain::{Dataset, ModelFile, Recipe, Schema};
 
-use crate::args::{Choice, Data, Opened, Source};
-use crate::failure::Result;
+use crate::args::{Choice, Data};
+use crate::failure::{Result, refuse};
 use crate::output::{Bar, Output, counted, notes, require_new};
-
-/// The most neighbours that an answer lists, unless more are asked for.
-pub(crate) const LISTED: usize = 100;
 
 #[derive(Args)]
 pub(crate) struct Fit {
@@ -29,54 +26,39 @@ pub(crate) struct Fit {
 
 impl Fit {
     pub(crate) fn run(&self, out: &mut Output, seed: u64) -> Result<()> {
-        if self.output.is_file() && self.force && !ModelFile::is_stored_at(&self.output) {
-            let error =
-                sain::Error::data("it is not a model, so it is not overwritten", "choose another name");
-            return Err(error.in_file(&self.output).into());
-        }
+        let recipe = self.choice.checked_recipe(seed)?;
+        ModelFile::check_path(&self.output)?;
         require_new(&self.output, self.force)?;
-        let mut opened = self.data.open()?;
+        let opened = self.data.open()?;
         let cohort = opened.cohort()?;
-        // A model may hold the repository as it is, and its keys must not go into the file.
-        if let Source::Stored(repository) = &mut opened.source
-            && repository.schema().fields().iter().any(|field| field.role == Role::Key)
-        {
-            let keyless = repository.table()?.retain(|column| column.field().role != Role::Key);
-            **repository = Repository::with_metric(repository.metric().clone(), &keyless)?;
-        }
-        fit(&opened, &cohort, &self.choice, seed, Some(LISTED))?.save(&self.output)?;
-        let (method, records) = (self.choice.label(), counted(cohort.len(), "record"));
+        fit(&opened, &cohort, &recipe)?.save(&self.output)?;
+        let (method, records) = (recipe.label(), counted(cohort.len(), "record"));
         let sentence = format!("Stored {method}, fitted on {records}, in {}", self.output.display());
         out.done(sentence, &[("records", cohort.len() as u64)])
     }
 }
 
-pub(crate) fn fit(
-    opened: &Opened,
-    cohort: &Cohort,
-    choice: &Choice,
-    seed: u64,
-    listed: Option<usize>,
-) -> Result<ModelFile> {
+/// Fits under a progress bar, and prints the model's notes.
+pub(crate) fn fit(data: &Dataset, cohort: &Cohort, recipe: &Recipe) -> Result<ModelFile> {
     let bar = Bar::new("fitting");
-    let context = crate::args::Context { listed, progress: bar.progress(), ..opened.context(cohort, seed) };
-    let model = match (choice.build(&context)?, frozen(opened, cohort, choice)) {
-        (Method::Delta(delta), Some(repository)) => {
-            let repository = choice.settings.distance.over_stored(repository.clone())?;
-            AnyModel::Delta(Box::new(delta.fit_repository(repository, cohort.target())?))
-        }
-        (method, _) => method.fit(cohort).map_err(|error| opened.located(error))?,
-    };
+    let file = data.fit(&recipe.clone().progress(bar.progress()), cohort)?;
     drop(bar);
-    notes(model.notes().iter().filter(|note| !cohort.table().notes().contains(note)));
-    Ok(choice.settings.level.into_iter().fold(ModelFile::new(model, cohort), ModelFile::level))
+    notes(file.model.notes().iter().filter(|note| !cohort.table().notes().contains(note)));
+    Ok(file)
 }
 
-/// The stored repository, where it can answer as it is, so that neighbours are those of `sain search`.
-fn frozen<'a>(opened: &'a Opened, cohort: &Cohort, choice: &Choice) -> Option<&'a Repository> {
-    let Source::Stored(repository) = &opened.source else { return None };
-    let distance = &choice.settings.distance;
-    let is_unchanged =
-        distance.weights.is_empty() && *repository.metric().schema() == cohort.table().schema();
-    is_unchanged.then_some(repository)
+/// Opens `DATA` as a model file, and refuses the flags that contradict it. The schema is that of its queries.
+pub(crate) fn open_model(data: &Data, choice: &Choice) -> Result<(ModelFile, Schema)> {
+    let (file, reading) = (ModelFile::open(&data.path)?, &data.reading);
+    let reason = "cannot change a model that is fitted already; give them to `sain fit`";
+    refuse([("a method's flags", choice.is_given())], reason)?;
+    let named = |name: &str, role| Field::new(name, Kind::Nominal).role(role);
+    let outcome = file.target.columns().into_iter().map(|name| named(name, Role::Outcome));
+    // A model holds no keys, so --key names the queries' alone.
+    let key = reading.columns.key.as_ref().map(|name| named(name, Role::Key));
+    let stored: Schema = file.model.schema().fields().iter().cloned().chain(outcome).chain(key).collect();
+    reading.require_kinds_of(&stored)?;
+    reading.require_roles_of(&stored)?;
+    notes(file.model.notes());
+    Ok((file, stored))
 }

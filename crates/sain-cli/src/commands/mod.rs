@@ -3,6 +3,7 @@
 pub(crate) mod cluster;
 pub(crate) mod compare;
 pub(crate) mod evaluate;
+pub(crate) mod explain;
 pub(crate) mod fit;
 pub(crate) mod inspect;
 pub(crate) mod join;

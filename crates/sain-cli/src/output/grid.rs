@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sain::{Table, Value};
 use unicode_width::UnicodeWidthStr;
 
 use super::printable;
@@ -31,7 +32,9 @@ impl Cell {
             Self::Empty => "".into(),
             Self::Text(text) => text.into(),
             Self::Count(count) => count.to_string().into(),
-            Self::Number(number) | Self::Signed(number) => number.to_string().into(),
+            Self::Number(number) | Self::Signed(number) if number.fract() == 0.0 => number.to_string().into(),
+            // Several times as fast as `to_string`, and a tiny number gets an exponent.
+            Self::Number(number) | Self::Signed(number) => serde_json::json!(number).to_string().into(),
         }
     }
 
@@ -86,6 +89,20 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(source: Option<T>) -> Self {
         source.map_or(Self::Empty, Into::into)
     }
+}
+
+impl From<Value> for Cell {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Missing => Self::Empty,
+            Value::Number(number) => Self::Number(number),
+            other => Self::Text(other.to_string()),
+        }
+    }
+}
+
+pub(crate) fn row_of(table: &Table, row: usize) -> Vec<Cell> {
+    table.columns().iter().map(|column| column.get(row).into()).collect()
 }
 
 /// A header and its rows.

@@ -10,9 +10,10 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use sain::io::CsvWriter;
+use sain::{Interval, ScoreScale, Table};
 use serde::Serialize;
 
-pub(crate) use self::grid::{Cell, Grid, cells, rounded};
+pub(crate) use self::grid::{Cell, Grid, cells, rounded, row_of};
 pub(crate) use self::progress::Bar;
 use crate::failure::{Failure, Result};
 
@@ -44,6 +45,11 @@ impl Output {
 
     pub(crate) fn csv(&mut self, row: &[Cell]) -> Result<()> {
         Ok(CsvWriter::new(&mut self.stream).row(row.iter().map(Cell::exact))?)
+    }
+
+    /// The rows of a table of numbers and text as CSV.
+    pub(crate) fn csv_rows(&mut self, table: &Table) -> Result<()> {
+        (0..table.len()).try_for_each(|row| self.csv(&row_of(table, row)))
     }
 
     /// One line for people.
@@ -115,6 +121,23 @@ pub(crate) fn notes(notes: impl IntoIterator<Item = impl AsRef<str>>) {
 /// "95%", "97.5%".
 pub(crate) fn percent(share: f64) -> String {
     format!("{}%", (share * 1e6).round() / 1e4)
+}
+
+pub(crate) fn ends(interval: Option<Interval>) -> Vec<Cell> {
+    cells![interval.map(|it| it.low), interval.map(|it| it.high)]
+}
+
+/// What contributions add up to, such as "the log-odds of yes".
+pub(crate) fn score_name(scale: ScoreScale, class: Option<&str>, time: Option<f64>) -> String {
+    let of_class = class.map_or(String::new(), |class| format!(" of {class}"));
+    let by_time = time.map_or(String::new(), |time| format!(" by time {time}"));
+    match scale {
+        ScoreScale::LogOdds => format!("the log-odds{of_class}"),
+        ScoreScale::Probability => format!("the probability{of_class}"),
+        ScoreScale::Value => "the value".to_owned(),
+        ScoreScale::LogValue => "the log of the value".to_owned(),
+        ScoreScale::LogHazard => format!("the log-hazard{of_class}{by_time}; more means an earlier event"),
+    }
 }
 
 /// "1 record", "2 records".

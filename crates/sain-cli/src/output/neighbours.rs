@@ -47,17 +47,21 @@ impl Shown<'_> {
         ]
     }
 
-    /// The criteria that make up most of the distance, such as `age 41%, chol (missing) 30%`.
     pub(crate) fn differences(&self) -> Cell {
-        let mut shares: Vec<&Share> = self.shares.iter().filter(|share| share.amount > 0.0).collect();
-        let total: f64 = shares.iter().map(|share| share.amount).sum();
-        shares.sort_by(|a, b| b.amount.total_cmp(&a.amount));
-        let phrases = shares.iter().take(DIFFERENCES_SHOWN).map(|share| {
-            let gap = if share.from_missing { " (missing)" } else { "" };
-            format!("{}{gap} {:.0}%", share.criterion, 100.0 * share.amount / total)
-        });
-        Cell::from((!shares.is_empty()).then(|| phrases.collect::<Vec<_>>().join(", ")))
+        differences(self.shares)
     }
+}
+
+/// The criteria that make up most of the distance, such as `age 41%, chol (missing) 30%`.
+pub(crate) fn differences(shares: &[Share]) -> Cell {
+    let mut shares: Vec<&Share> = shares.iter().filter(|share| share.amount > 0.0).collect();
+    let total: f64 = shares.iter().map(|share| share.amount).sum();
+    shares.sort_by(|a, b| b.amount.total_cmp(&a.amount));
+    let phrases = shares.iter().take(DIFFERENCES_SHOWN).map(|share| {
+        let gap = if share.from_missing { " (missing)" } else { "" };
+        format!("{}{gap} {:.0}%", share.criterion, 100.0 * share.amount / total)
+    });
+    Cell::from((!shares.is_empty()).then(|| phrases.collect::<Vec<_>>().join(", ")))
 }
 
 /// The keys and outcomes of some records.
@@ -76,10 +80,8 @@ impl Annotations {
             annotations.keys = known.filter_map(|(&id, key)| Some((id, key?.to_owned()))).collect();
         }
         if let Some(target) = target {
-            let cohort = table.cohort(target)?;
-            let known = cohort.table().ids().iter().enumerate();
-            annotations.outcomes =
-                known.filter_map(|(row, &id)| Some((id, cohort.outcome().get(row)?))).collect();
+            let known = table.ids().iter().zip(target.observed(table)?);
+            annotations.outcomes = known.filter_map(|(&id, outcome)| Some((id, outcome?))).collect();
         }
         Ok(annotations)
     }

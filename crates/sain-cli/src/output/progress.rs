@@ -16,10 +16,12 @@ impl Bar {
     pub(crate) fn progress(&self) -> Progress {
         let bar = self.0.clone();
         Progress::new(move |done, total| {
-            bar.update(|state| {
-                state.set_len(total as u64);
-                state.set_pos(done as u64);
-            });
+            if total > 0 {
+                bar.update(|state| {
+                    state.set_len(total as u64);
+                    state.set_pos(done as u64);
+                });
+            }
         })
     }
 }

@@ -1,9 +1,19 @@
-use sain::{Learner, Method, Task};
+use sain::prelude::*;
+use sain::{Dataset, Method, Question, Recipe};
 
 use crate::support::*;
 
-/// Predicting from a model file prints what predicting from the table does.
-fn assert_saved_bits(data: &str, outcome: &str, task: Task, steps: &[&str]) {
+/// The recipe that these flags stand for.
+fn recipe_of(flags: &str) -> Recipe {
+    let mut parts = flags.split(" --");
+    let named = Recipe::new().method(parts.next().unwrap());
+    parts
+        .map(|part| part.split_once(' ').unwrap_or((part, "true")))
+        .fold(named, |it, (name, value)| it.set(name, value))
+}
+
+/// The library, the command on a table and the command on a model file all give the same bits.
+fn assert_saved_bits(data: &str, outcome: &str, reader: Reader, steps: &[&str]) {
     let desk = Desk::new();
     desk.copy_rows(
         data,
@@ -11,6 +21,10 @@ fn assert_saved_bits(data: &str, outcome: &str, task: Task, steps: &[&str]) {
         "d.csv",
     );
     desk.copy_rows(data, [1, 3, 55, 77], "q.csv");
+    let records = Dataset::open(desk.path("d.csv"), &reader).unwrap();
+    let (cohort, question) = (records.cohort().unwrap(), Question::new().evidence(100));
+    let task = cohort.outcome().task();
+    let queries = Reader::new().queries(&cohort.table().schema()).read(desk.path("q.csv")).unwrap();
     let methods =
         Method::all().into_iter().filter(|method| method.supports(task)).map(|method| match method {
             Method::BayesNet(_) => "bayes-net --hidden 0 --chains 2 --draws 200 --warm-up 100",
@@ -21,6 +35,9 @@ fn assert_saved_bits(data: &str, outcome: &str, task: Task, steps: &[&str]) {
         let asked = "--query q.csv --explain --format json";
         let direct = desk.ok(&format!("predict d.csv {outcome} --method {method} {asked}")).out;
         assert_eq!(direct.lines().filter(|line| !line.contains("abstained")).count(), 4, "{method}");
+        let file = records.fit(&recipe_of(method), &cohort).unwrap();
+        let answers = file.answer(&queries, &question).unwrap();
+        assert!(answers.iter().map(|it| serde_json::to_string(&it).unwrap()).eq(direct.lines()), "{method}");
         assert!(desk.ok(&format!("predict m.model {asked} --batch 1 --threads 3")).out == direct, "{method}");
     }
 }
@@ -32,7 +49,12 @@ fn classifiers_reload_to_the_same_bits() {
         "logistic --class-weights --pca --components 3 --conformal",
         "svm --degree 2 --select pearson",
     ];
-    assert_saved_bits("hungarian.csv", "--target num --categorical cp", Task::Classification, &steps);
+    assert_saved_bits(
+        "hungarian.csv",
+        "--target num --categorical cp",
+        Reader::new().categorical(["cp"]).target(&Target::inferred("num")),
+        &steps,
+    );
 }
 
 #[test]
@@ -40,14 +62,19 @@ fn regressors_reload_to_the_same_bits() {
     assert_saved_bits(
         "urine.csv",
         "--target calc",
-        Task::Regression,
+        Reader::new().target(&Target::inferred("calc")),
         &["input-doubling --paper --form earlier"],
     );
 }
 
 #[test]
 fn survival_models_reload_to_the_same_bits() {
-    assert_saved_bits("heart-failure.csv", "--time time --event DEATH_EVENT", Task::Survival, &["cox --pca"]);
+    assert_saved_bits(
+        "heart-failure.csv",
+        "--time time --event DEATH_EVENT",
+        Reader::new().target(&Target::survival("time", "DEATH_EVENT")),
+        &["cox --pca"],
+    );
 }
 
 #[test]

@@ -29,8 +29,8 @@ fn a_flag_that_does_not_apply_is_a_usage_error() {
         (predict, "--method cox", "does not do classification"),
         (predict, "--method svm --cost -1", "cost"),
         (predict, "--components 2", "--components does not apply"),
-        (predict, "--generations 2", "--select genetic"),
-        (predict, "--level 95", "between 0 and 1"),
+        (predict, "--generations 2", "it is for genetic selection"),
+        (predict, "--level 95", "above 0 and below 1"),
         (predict, "--at 60", "survival"),
         (predict, "--target disease --event sex", "--event"),
         ("predict cleveland.csv --query patient.csv", "", "--target"),
@@ -74,8 +74,10 @@ fn a_closed_pipe_ends_the_command_quietly() {
 #[test]
 fn the_reference_names_every_command_and_flag() {
     let desk = Desk::new();
-    let reference =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/command.md")).unwrap();
+    let page = |name| {
+        std::fs::read_to_string(format!("{}/../../docs/{name}.md", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    let reference = page("command") + &page("parameters");
     let help = desk.ok("--help").out;
     let listed =
         help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());

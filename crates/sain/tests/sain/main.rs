@@ -4,3 +4,5 @@ mod methods;
 mod model_files;
 mod outcomes;
 mod readme;
+mod recipes;
+mod released;

@@ -2,9 +2,9 @@ use sain::eval::conformance::Suite;
 use sain::eval::{ClassWeights, Conformal, PearsonScreen};
 use sain::infer::Pca;
 use sain::prelude::*;
-use sain::{Error, Flag, Method};
+use sain::{Error, Flag, Method, Recipe};
 
-fn heart() -> Cohort {
+pub(crate) fn heart() -> Cohort {
     let table = read_table(concat!(env!("CARGO_MANIFEST_DIR"), "/../../data/cleveland.csv")).unwrap();
     table.select(&Vec::from_iter(0..80)).labelled("disease").unwrap()
 }
@@ -33,7 +33,7 @@ fn a_pipeline_of_steps_conforms() {
 fn the_seed_reaches_the_methods_that_draw() {
     let cohort = heart();
     for name in ["sain", "subspace-knn", "svm", "mlp", "bagged-trees"] {
-        let answers = |seed| name.parse::<Method>()?.seed(seed).fit(&cohort)?.predict(cohort.table());
+        let answers = |seed| Recipe::new().method(name).seed(seed).fit(&cohort)?.predict(cohort.table());
         assert!(answers(1).unwrap() != answers(2).unwrap(), "{name}");
     }
 }
@@ -42,9 +42,9 @@ fn the_seed_reaches_the_methods_that_draw() {
 fn leaving_the_evidence_out_changes_no_estimate() {
     let cohort = heart();
     for name in ["sain", "delta", "wwknn", "label-transfer"] {
-        let method: Method = name.parse().unwrap();
-        let answers = |method: Method| method.fit(&cohort).unwrap().predict(cohort.table()).unwrap();
-        for (full, lean) in answers(method.clone()).iter().zip(answers(method.without_evidence())) {
+        let method = Recipe::new().method(name);
+        let answers = |method: Recipe| method.fit(&cohort).unwrap().predict(cohort.table()).unwrap();
+        for (full, lean) in answers(method.clone()).iter().zip(answers(method.listed(None))) {
             assert_eq!((&full.estimate, &full.flags), (&lean.estimate, &lean.flags), "{name}");
             assert!(lean.neighbours.iter().all(|neighbour| neighbour.shares.is_empty()), "{name}");
         }

@@ -39,10 +39,10 @@ fn a_version_1_file_opens_and_answers() {
 fn a_newer_file_is_not_called_damaged() {
     let folder = tempfile::tempdir().unwrap();
     let (path, newer) =
-        (folder.path().join("m"), sain::index::Format { magic: *b"SAINMODL", version: 2, name: "" });
+        (folder.path().join("m"), sain::index::Format { magic: *b"SAINMODL", version: 3, name: "" });
     std::fs::write(&path, newer.seal(&"contents").unwrap()).unwrap();
     assert!(ModelFile::is_stored_at(&path));
-    assert!(matches!(ModelFile::open(&path), Err(Error::NewerFormat { found: 2, supported: 1, .. })));
+    assert!(matches!(ModelFile::open(&path), Err(Error::NewerFormat { found: 3, supported: 2, .. })));
 }
 
 #[test]

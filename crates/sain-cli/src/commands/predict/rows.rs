@@ -1,78 +1,35 @@
-//! A prediction as one row of a table.
+//! Many answers as one table for people, who see one class alone, as there may be hundreds.
 
-use sain::{Interval, Prediction, Share, Task};
+use sain::{Answers, Column, ModelFile};
 
-use super::{Answer, View};
-use crate::output::neighbours::flags_cell;
-use crate::output::{Cell, Format, cells};
+use crate::failure::Result;
+use crate::output::{Cell, cells, ends, row_of};
 
-pub(super) fn ends(interval: Option<Interval>) -> Vec<Cell> {
-    cells![interval.map(|it| it.low), interval.map(|it| it.high)]
-}
-
-/// The criteria that move the score, the strongest first.
-pub(super) fn reasons(prediction: &Prediction) -> Vec<&Share> {
-    let criteria = prediction.explanation.iter().flat_map(|explanation| &explanation.criteria);
-    let mut reasons: Vec<&Share> = criteria.filter(|share| share.amount != 0.0).collect();
-    reasons.sort_by(|a, b| b.amount.abs().total_cmp(&a.amount.abs()));
-    reasons
-}
-
-impl View<'_> {
-    /// People see the likeliest class alone, as there may be hundreds.
-    fn classes(&self, format: Format) -> &[String] {
-        if format == Format::Csv { &self.fitted.classes } else { &[] }
+/// The header, and then a row for each answer.
+pub(super) fn rows(file: &ModelFile, answers: &Answers) -> Result<Vec<Vec<Cell>>> {
+    let table = answers.table()?.retain(|column| !column.name().starts_with("probability_"));
+    let short = |column: &Column| {
+        let end = ["low", "high"].into_iter().find(|end| column.name().ends_with(&format!("_{end}")));
+        Cell::from(end.unwrap_or(column.name()))
+    };
+    let mut rows = vec![Vec::from_iter(table.columns().iter().map(short))];
+    rows.extend(answers.iter().map(|it| [cells![it.query.0], row_of(&table, it.row).split_off(1)].concat()));
+    if file.classes.is_empty() {
+        return Ok(rows);
     }
-
-    pub(super) fn header(&self, format: Format) -> Vec<Cell> {
-        let mut header = cells!["query", "key"];
-        header.extend(match self.fitted.task {
-            Task::Classification => cells!["label", "probability", "low", "high", "set"],
-            Task::Regression => cells!["value", "low", "high"],
-            Task::Survival => cells!["expected_time", "low", "high", "median_time"],
+    let told = answers.positive().map_or("probability".to_owned(), |class| format!("P({class})"));
+    let mut figures = vec![cells![told, "low", "high"]];
+    for estimate in answers.iter().map(|it| it.prediction.class()) {
+        let figure = estimate.map(|it| {
+            let positive = it.classes.iter().position(|class| Some(class.as_str()) == answers.positive());
+            let told = positive.unwrap_or(it.likeliest());
+            (it.probabilities[told], it.intervals.as_ref().map(|all| all[told]))
         });
-        header.extend(self.classes(format).iter().map(|class| Cell::from(format!("probability_{class}"))));
-        header.extend(self.at.iter().map(|time| Cell::from(format!("survival_{time}"))));
-        header.extend(if self.is_graded { cells!["grade", "grade_value"] } else { Vec::new() });
-        header.extend(cells!["support", "flags", "abstained"]);
-        header.extend(if self.has_evidence { cells!["reasons", "neighbours"] } else { Vec::new() });
-        header
+        figures.push([cells![figure.map(|it| it.0)], ends(figure.and_then(|it| it.1))].concat());
     }
-
-    pub(super) fn row(&self, answer: &Answer, format: Format) -> Vec<Cell> {
-        let prediction = answer.prediction;
-        let (class, number, curve) = (prediction.class(), prediction.number(), prediction.survival());
-        let mut row = cells![answer.query.0, answer.key];
-        match self.fitted.task {
-            Task::Classification => {
-                row.extend(cells![
-                    class.map(|it| it.label()),
-                    class.map(|it| it.probabilities[it.likeliest()])
-                ]);
-                row.extend(ends(class.and_then(|it| Some(it.intervals.as_ref()?[it.likeliest()]))));
-                row.push(class.and_then(|it| Some(it.set.as_ref()?.join("|"))).into());
-            }
-            Task::Regression => {
-                row.push(number.map(|it| it.value).into());
-                row.extend(ends(number.and_then(|it| it.interval)));
-            }
-            Task::Survival => {
-                row.push(curve.map(|it| it.expected_time()).into());
-                row.extend(ends(curve.and_then(|it| it.interval)));
-                row.push(curve.and_then(|it| it.median()).into());
-            }
-        }
-        row.extend(self.classes(format).iter().map(|label| class.map(|it| it.probability(label)).into()));
-        row.extend(self.at.iter().map(|&time| curve.map(|it| it.at_least(time)).into()));
-        row.extend(answer.verdict.into_iter().flat_map(|it| cells![it.grade.as_ref(), it.value]));
-        row.extend([prediction.support.into(), flags_cell(&prediction.flags), prediction.abstained().into()]);
-        if self.has_evidence {
-            let reasons = reasons(prediction).into_iter().take(self.most_shown);
-            let reasons = reasons.map(|share| format!("{}: {:+}", share.criterion, share.amount));
-            let neighbours =
-                self.neighbours(prediction).map(|it| it.key.map_or(it.id.to_string(), str::to_owned));
-            row.extend(cells![Vec::from_iter(reasons).join("|"), Vec::from_iter(neighbours).join("|")]);
-        }
-        row
+    let after_label = table.columns().iter().take_while(|column| column.name() != "label").count() + 1;
+    for (row, figures) in rows.iter_mut().zip(figures) {
+        row.splice(after_label..after_label, figures);
     }
+    Ok(rows)
 }

@@ -1,22 +1,34 @@
 //! A prediction told in full, for people: the answer, the reasons and the neighbours.
 
-use sain::io::Summary;
 use sain::neural::Verdict;
 use sain::prelude::*;
-use sain::{ClassEstimate, Estimate, Explanation, Interval, ScoreScale, SurvivalEstimate};
+use sain::{
+    Answer, Answers, ClassEstimate, CurvePoint, Estimate, Explanation, Interval, ModelFile, SurvivalEstimate,
+};
 
-use super::rows::{ends, reasons};
-use super::{Answer, View};
 use crate::failure::Result;
-use crate::output::neighbours::{Shown, query_title};
-use crate::output::{Cell, Grid, Output, cells, percent, rounded};
+use crate::output::neighbours::{differences, query_title};
+use crate::output::{Cell, Grid, Output, cells, ends, percent, rounded, score_name};
 
 const CLASSES_SHOWN: usize = 10;
 const LONGEST_VALUE: usize = 30;
 /// The length of the strongest reason's bar.
 const BAR_WIDTH: f64 = 16.0;
 
-impl View<'_> {
+pub(super) struct Story<'a> {
+    pub(super) file: &'a ModelFile,
+    pub(super) answers: &'a Answers<'a>,
+    pub(super) times: &'a [f64],
+    pub(super) most_shown: usize,
+}
+
+fn within(interval: Option<Interval>) -> String {
+    interval.map_or(String::new(), |it| {
+        format!(" ({} interval {} to {})", percent(it.level), rounded(it.low), rounded(it.high))
+    })
+}
+
+impl Story<'_> {
     pub(super) fn tell(&self, answer: &Answer, out: &mut Output) -> Result<()> {
         let prediction = answer.prediction;
         if answer.query.0 > 0 {
@@ -27,11 +39,11 @@ impl View<'_> {
             query_title(answer.query, answer.key),
             self.headline(&prediction.estimate)
         ))?;
-        if let Some(set) = prediction.class().and_then(|it| it.set.as_ref()) {
-            out.line(format!("  {} conformal set: {{{}}}", self.level(), set.join(", ")))?;
+        if let Some((set, level)) = prediction.class().and_then(|it| it.set.as_ref().zip(it.set_level)) {
+            out.line(format!("  {} conformal set: {{{}}}", percent(level), set.join(", ")))?;
         }
         if let Some(support) = prediction.support {
-            out.line(format!("  Support: {support:.1} effective records"))?;
+            out.line(format!("  Support: {support:.1} effective patients"))?;
         }
         prediction.flags.iter().try_for_each(|flag| out.line(format!("  Caution: {flag}")))?;
         match &prediction.estimate {
@@ -46,61 +58,78 @@ impl View<'_> {
         self.nearest(answer, out)
     }
 
-    fn level(&self) -> String {
-        percent(self.fitted.level)
-    }
-
     fn headline(&self, estimate: &Estimate) -> String {
-        let within = |interval: Option<Interval>| {
-            interval.map_or(String::new(), |it| {
-                format!(" ({} interval {} to {})", self.level(), rounded(it.low), rounded(it.high))
-            })
-        };
-        let outcome = self.fitted.target.columns()[0];
+        let outcome = self.file.target.columns()[0];
         match estimate {
             Estimate::Class(it) => {
-                let interval = within(it.intervals.as_ref().map(|intervals| intervals[it.likeliest()]));
-                format!(
-                    "{outcome} = {}, probability {:.3}{interval}",
-                    it.label(),
-                    it.probabilities[it.likeliest()]
-                )
+                let positive =
+                    it.classes.iter().position(|class| Some(class.as_str()) == self.answers.positive());
+                let told = positive.unwrap_or(it.likeliest());
+                let (class, probability) = (&it.classes[told], rounded(it.probabilities[told]));
+                let interval = within(it.intervals.as_ref().map(|intervals| intervals[told]));
+                match told == it.likeliest() {
+                    true => format!("{outcome} = {class}, probability {probability}{interval}"),
+                    false => format!("the risk of {outcome} = {class} is {probability}{interval}"),
+                }
             }
             Estimate::Number(it) => format!("{outcome} = {}{}", rounded(it.value), within(it.interval)),
-            Estimate::Survival(it) => {
-                let (expected, interval) = (rounded(it.expected_time()), within(it.interval));
-                format!("expected {outcome} {expected}{interval}, counted up to {}", it.horizon)
-            }
+            Estimate::Survival(it) => match it.median() {
+                Some(median) => format!("median {outcome} {median}"),
+                None => format!("more likely than not to have no event by {outcome} {}", it.follow_up),
+            },
             Estimate::Abstained(reason) => format!("no answer: {reason}"),
         }
     }
 
     fn curve(&self, curve: &SurvivalEstimate, out: &mut Output) -> Result<()> {
+        let quarters = [0.25, 0.5, 0.75, 1.0].map(|share| share * curve.horizon);
+        let times = if self.times.is_empty() { &quarters } else { self.times };
+        let grid = |name: &str, point_at: &dyn Fn(f64) -> Option<CurvePoint>| {
+            let row = |&time: &f64| {
+                let point = point_at(time);
+                let remark = point.is_none().then_some("past follow-up");
+                [
+                    cells![time, point.map(|it| it.probability)],
+                    ends(point.and_then(|it| it.band)),
+                    cells![remark],
+                ]
+                .concat()
+            };
+            Grid::new(["time", name, "low", "high", ""]).with(times.iter().map(row))
+        };
+        out.section("Survival", &grid("P(T > time)", &|time| curve.at(time)))?;
+        for cause in curve.incidence.iter().map(|it| &it.cause) {
+            out.section(
+                format!("Cause {cause}"),
+                &grid("risk by then", &|time| curve.incidence_at(cause, time)),
+            )?;
+        }
+        out.line("")?;
         out.line(format!(
-            "  Median: {}",
-            curve.median().map_or("not reached".to_owned(), |time| time.to_string())
+            "  Up to {}, patients like this one average {} without the event{}",
+            curve.horizon,
+            rounded(curve.expected_time()),
+            within(curve.interval).replace("interval", "interval of that average:")
         ))?;
+        if let Some(bound) = curve.own_time {
+            out.line(format!(
+                "  This patient's own time is at least {}, with {} confidence",
+                bound.low,
+                percent(bound.level)
+            ))?;
+        }
         if let Some(time) = curve.borrowed_after {
             out.line(format!(
                 "  After {time}, the curve follows all the records, as no neighbour is followed longer"
             ))?;
         }
-        let quarters = [0.25, 0.5, 0.75, 1.0].map(|share| share * curve.horizon);
-        let row = |&time: &f64| {
-            let band = curve.step_before(time).and_then(|step| step.band);
-            [cells![time, curve.at_least(time)], ends(band)].concat()
-        };
-        let times = if self.at.is_empty() { &quarters } else { self.at };
-        out.section(
-            "Survival",
-            &Grid::new(["time", "P(T ≥ time)", "low", "high"]).with(times.iter().map(row)),
-        )
+        Ok(())
     }
 
     fn reasons(&self, answer: &Answer, explanation: &Explanation, out: &mut Output) -> Result<()> {
-        let (reasons, neighbours) = (reasons(answer.prediction), &answer.prediction.neighbours);
+        let (reasons, neighbours) = (answer.reasons(), &answer.prediction.neighbours);
         let (shown, rest) = reasons.split_at(reasons.len().min(self.most_shown));
-        let (patients, row) = answer.patient;
+        let (patients, row) = (self.answers.queries(), answer.row);
         let mut parts: Vec<(String, Option<String>, f64)> = Vec::new();
         for share in shown {
             let value = patients.column(&share.criterion).ok().map(|column| cell_text(column, row));
@@ -122,23 +151,18 @@ impl View<'_> {
             grid.push(vec![name.into(), value.into(), Cell::Signed(amount), bar.into()]);
         }
         grid.push(vec!["total".into(), Cell::Empty, Cell::Signed(explanation.score), Cell::Empty]);
-        let class = explanation.class.as_deref().unwrap_or_default();
-        let scale = match explanation.scale {
-            ScoreScale::LogOdds => format!("the log-odds of {class}"),
-            ScoreScale::Probability => format!("the probability of {class}"),
-            ScoreScale::LogValue => "the log of the value".to_owned(),
-            ScoreScale::Value => "the value".to_owned(),
-            ScoreScale::LogHazard => "the log-hazard; more means an earlier event".to_owned(),
-        };
+        let scale = score_name(explanation.scale, explanation.class.as_deref(), explanation.time);
         out.section(format!("Reasons, as parts of {scale}"), &grid)
     }
 
     fn nearest(&self, answer: &Answer, out: &mut Output) -> Result<()> {
         let all = &answer.prediction.neighbours;
-        let mut grid = Grid::new(Shown::HEADER.into_iter().chain(["weight", "adds", "differs most in"]));
-        for (shown, neighbour) in self.neighbours(answer.prediction).zip(all) {
-            let adds = neighbour.contribution.map_or(Cell::Empty, Cell::Signed);
-            grid.push([shown.cells(), vec![neighbour.weight.into(), adds, shown.differences()]].concat());
+        let mut grid = Grid::new(["id", "key", "distance", "outcome", "weight", "adds", "differs most in"]);
+        for (it, key) in answer.neighbours() {
+            let (id, outcome) =
+                ((!it.id.is_synthetic()).then_some(it.id.0), it.outcome.as_ref().map(ToString::to_string));
+            let adds = it.contribution.map_or(Cell::Empty, Cell::Signed);
+            grid.push(cells![id, key, it.distance, outcome, it.weight, adds, differences(&it.shares)]);
         }
         match all.len() > self.most_shown {
             true => out.section(
@@ -153,15 +177,7 @@ impl View<'_> {
 fn cell_text(column: &Column, row: usize) -> String {
     match column.get(row) {
         Value::Missing => "missing".to_owned(),
-        // A date is held as a count of days, and a summary writes it out.
-        Value::Number(_) if *column.kind() == Kind::Date => {
-            let summary = Table::new([column.select(&[row])]).map(|table| Summary::of(&table));
-            summary
-                .ok()
-                .and_then(|it| Some(it.columns[0].values.split_once(" to ")?.0.to_owned()))
-                .unwrap_or_default()
-        }
-        value => value.to_string().chars().take(LONGEST_VALUE).collect(),
+        value => column.kind().print(&value).chars().take(LONGEST_VALUE).collect(),
     }
 }
 

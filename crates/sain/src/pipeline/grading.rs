@@ -172,7 +172,7 @@ impl Grading {
                     });
                     predictive.transpose()?.cloned()
                 }
-                _ => Predictive::from_prediction(&predictions[row], quantity, fitted.level)?,
+                _ => Predictive::of(&predictions[row], quantity)?,
             };
             let verdict = self.system.infer(&inputs.record(row), predicted.as_ref());
             verdict.map_err(|error| error.in_row(patients.ids()[row].0 as usize))

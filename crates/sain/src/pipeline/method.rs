@@ -6,7 +6,11 @@ use std::str::FromStr;
 use sain_baselines::{
     BaggedTrees, BoostedTrees, Cox, Knn, Logistic, NaiveBayes, Ridge, SubspaceKnn, Svm, Tree,
 };
-use sain_core::{Cohort, Error, Learner, Model, Prediction, Progress, Result, Schema, Table, Task};
+use sain_core::{
+    Choice, Cohort, Error, Learner, Model, Overview, Prediction, Request, Result, Run, Schema, Stored, Table,
+    Task,
+};
+use sain_encode::Metric;
 use sain_eval::{
     ClassWeights, Conformal, ConformalModel, GeneticSelection, PearsonScreen, SelectionModel, Smote, Tuned,
     TunedModel,
@@ -15,18 +19,24 @@ use sain_infer::{Delta, LabelTransfer, PcaKnn, WithPca, WithPcaModel, Wwknn};
 use sain_model::Sain;
 use sain_neural::{BayesNet, Mlp};
 use sain_regress::{InputDoubling, Rbf};
-use serde::{Deserialize, Serialize};
+use serde::de::MapAccess;
+use serde::{Serialize, Serializer};
 
-/// A method's name is its tag in model files too, so a name is never changed or reused.
+use super::parameters::{Declared, Given};
+use super::tag;
+
+/// A method's name is its tag in model files too, so a name is never changed or reused. A method that
+/// compares records names the setter that takes the metric.
 macro_rules! methods {
     (
-        plain { $($name:literal => $plain:ident,)* }
+        plain { $($name:literal => $plain:ident $(+ $metric:ident)?,)* }
         steps { $($step_name:literal => $step:ident($step_model:ty),)* }
     ) => {
         /// Any of the library's methods, with its settings. It is a [`Learner`], and gives an [`AnyModel`].
         ///
         /// Parse a [name](Self::NAMES) for the default settings, or convert a builder for your own.
         /// A step around a `Method` converts too, so a whole pipeline has this one type.
+        /// A [`Recipe`](crate::Recipe) builds one from plain data.
         ///
         /// ```
         /// use sain::prelude::*;
@@ -49,17 +59,15 @@ macro_rules! methods {
         }
 
         /// A fitted [`Method`]. A [`ModelFile`](crate::ModelFile) stores one.
-        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[derive(Clone, Debug)]
         #[non_exhaustive]
         pub enum AnyModel {
             $(
                 #[doc = concat!("A fitted [`", stringify!($plain), "`].")]
-                #[serde(rename = $name)]
                 $plain(Box<<$plain as Learner>::Model>),
             )*
             $(
                 #[doc = concat!("A fitted [`", stringify!($step), "`].")]
-                #[serde(rename = $step_name)]
                 $step(Box<$step_model>),
             )*
         }
@@ -80,12 +88,45 @@ macro_rules! methods {
                     $(Self::$step(_) => $step_name,)*
                 }
             }
+
+            /// Whether the method compares records by a [`Metric`].
+            pub fn has_metric(&self) -> bool {
+                match self {
+                    $($(Self::$plain(_) => !stringify!($metric).is_empty(),)?)*
+                    _ => false,
+                }
+            }
+
+            /// The parameters of a named method, with the values that it has.
+            pub fn parameters(&self) -> Vec<Declared> {
+                match self {
+                    $(Self::$plain(method) => Declared::of($name, method),)*
+                    _ => Vec::new(),
+                }
+            }
+
+            pub(crate) fn with_metric(self, metric: Metric) -> Self {
+                match self {
+                    $($(Self::$plain(method) => method.$metric(metric).into(),)?)*
+                    other => other,
+                }
+            }
+
+            pub(crate) fn configured(self, given: &mut Given, run: &Run) -> Result<Self> {
+                match self {
+                    $(Self::$plain(method) => given.configure(method, run).map(Self::$plain),)*
+                    other => Ok(other),
+                }
+            }
         }
 
         impl Learner for Method {
             type Model = AnyModel;
 
             fn fit(&self, cohort: &Cohort) -> Result<AnyModel> {
+                if cohort.causes().is_some() && !self.supports_causes() {
+                    return Err(super::recipe::unsuited(self, cohort));
+                }
                 Ok(match self {
                     $(Self::$plain(method) => AnyModel::$plain(Box::new(method.fit(cohort)?)),)*
                     $(Self::$step(method) => AnyModel::$step(Box::new(method.fit(cohort)?)),)*
@@ -96,6 +137,13 @@ macro_rules! methods {
                 match self {
                     $(Self::$plain(method) => method.supports(task),)*
                     $(Self::$step(method) => method.supports(task),)*
+                }
+            }
+
+            fn supports_causes(&self) -> bool {
+                match self {
+                    $(Self::$plain(method) => method.supports_causes(),)*
+                    $(Self::$step(method) => method.supports_causes(),)*
                 }
             }
 
@@ -112,6 +160,24 @@ macro_rules! methods {
                 match self {
                     $(Self::$plain(model) => &**model,)*
                     $(Self::$step(model) => &**model,)*
+                }
+            }
+
+            /// Reads the form that follows a tag.
+            pub(crate) fn read<'de, A: MapAccess<'de>>(name: &str, version: u32, map: &mut A) -> Result<Self, A::Error> {
+                match name {
+                    $($name => tag::read(version, map).map(Self::$plain),)*
+                    $($step_name => tag::read(version, map).map(Self::$step),)*
+                    _ => Err(serde::de::Error::custom(format!("there is no method {name:?}"))),
+                }
+            }
+        }
+
+        impl Serialize for AnyModel {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                match self {
+                    $(Self::$plain(model) => tag::write($name, &**model, serializer),)*
+                    $(Self::$step(model) => tag::write($step_name, &**model, serializer),)*
                 }
             }
         }
@@ -132,10 +198,10 @@ macro_rules! methods {
 
 methods! {
     plain {
-        "sain" => Sain,
-        "delta" => Delta,
-        "wwknn" => Wwknn,
-        "label-transfer" => LabelTransfer,
+        "sain" => Sain + metric,
+        "delta" => Delta + metric,
+        "wwknn" => Wwknn + metric,
+        "label-transfer" => LabelTransfer + metric,
         "pca-knn" => PcaKnn,
         "rbf" => Rbf,
         "input-doubling" => InputDoubling,
@@ -163,32 +229,23 @@ methods! {
     }
 }
 
-/// Calls one setter of whichever of the listed methods `$method` is.
-macro_rules! where_it_has {
-    ($method:ident.$setter:ident($value:expr): $($variant:ident)|+) => {
-        match $method {
-            $(Self::$variant(method) => Self::$variant(method.$setter($value)),)+
-            other => other,
-        }
-    };
-}
-
 impl Method {
-    /// Seeds a named method, if it draws anything at random. Seed a method before putting a step around it.
-    pub fn seed(self, seed: u64) -> Self {
-        where_it_has!(self.seed(seed):
-            Sain | Rbf | InputDoubling | BayesNet | Ridge | SubspaceKnn | Svm | Mlp | BaggedTrees | BoostedTrees)
+    /// Whether the method predicts this cohort's outcome, competing causes included.
+    pub fn suits(&self, cohort: &Cohort) -> bool {
+        self.supports(cohort.outcome().task()) && (cohort.causes().is_none() || self.supports_causes())
     }
 
-    /// Reports the steps of fitting, if the method is one of those that take long.
-    pub fn progress(self, progress: Progress) -> Self {
-        where_it_has!(self.progress(progress): Sain | Rbf | InputDoubling | BayesNet | Mlp)
-    }
-
-    /// Gives the same estimates with less of the evidence, which saves time and memory on many queries.
-    pub fn without_evidence(self) -> Self {
-        let method = where_it_has!(self.listed(0): Delta | Wwknn | LabelTransfer);
-        where_it_has!(method.shares(false): Sain)
+    /// The methods worth comparing on `cohort`. The Bayesian network is not among them, as sampling it
+    /// in every fold takes longer than all the others together.
+    pub fn compared_on(cohort: &Cohort) -> Vec<Self> {
+        let is_scalar = cohort.table().columns().iter().all(|column| column.kind().is_scalar());
+        let is_worthwhile = |method: &Self| match method {
+            // With one kind of data it is the plain vote.
+            Self::LabelTransfer(_) => !is_scalar,
+            Self::BayesNet(_) => false,
+            _ => true,
+        };
+        Self::all().into_iter().filter(|method| method.suits(cohort) && is_worthwhile(method)).collect()
     }
 }
 
@@ -222,7 +279,21 @@ impl Model for AnyModel {
         self.inner().predict(queries)
     }
 
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.inner().predict_with(queries, request)
+    }
+
     fn notes(&self) -> Vec<String> {
         self.inner().notes()
     }
+
+    fn choices(&self) -> Vec<Choice> {
+        self.inner().choices()
+    }
+
+    fn overview(&self, time: Option<f64>) -> Result<Option<Overview>> {
+        self.inner().overview(time)
+    }
 }
+
+impl Stored for AnyModel {}

@@ -1,0 +1,21 @@
+//! What every front end stands on: records, a recipe, the model that it gives, and that model's answers.
+
+mod answers;
+mod dataset;
+mod grading;
+mod learned;
+mod method;
+mod model_file;
+mod parameters;
+mod recipe;
+mod steps;
+mod tag;
+
+pub use answers::{Answer, Answers, Question};
+pub use dataset::Dataset;
+pub use grading::Grading;
+pub use learned::Learned;
+pub use method::{AnyModel, Method};
+pub use model_file::ModelFile;
+pub use parameters::Declared;
+pub use recipe::Recipe;
