@@ -88,8 +88,8 @@ fn follow_up_in_whole_years_gives_the_observed_shares() {
     for name in ["sain", "cox", "delta"] {
         let model = name.parse::<Method>().unwrap().fit(&cohort).unwrap();
         let answer = model.predict_one(&record! { "noise" => 100 }).unwrap();
-        let [second, past_all] = [2.0, 4.0].map(|time| answer.survival().unwrap().at_least(time));
-        assert!((second - 0.4).abs() < 0.04 && past_all < 0.01, "{name}: {second}, {past_all}");
+        let [first, past_all] = [1.0, 4.0].map(|time| answer.survival().unwrap().at(time));
+        assert!((first.unwrap().probability - 0.4).abs() < 0.04 && past_all.is_none(), "{name}: {first:?}");
     }
 }
 
