@@ -1,9 +1,12 @@
 //! The `sain` binary, run as a user runs it.
 
 mod evaluate;
+mod explain;
 mod explore;
 mod models;
+mod patients;
 mod predict;
+mod risks;
 mod search;
 mod store;
 mod support;

@@ -80,7 +80,7 @@ fn only_a_query_without_evidence_abstains() {
     assert_eq!(answers[1]["abstained"], "no record within 0.05; the nearest is at 0.25");
     assert_eq!(answers[2], json!({"query": 2, "abstained": "every criterion is missing"}));
     let csv = desk.ok(&format!("{PREDICT} --target y --delta 0.05 --format csv")).out;
-    assert!(csv.lines().count() == 5 && csv.lines().all(|line| line.matches(',').count() == 11), "{csv}");
+    assert!(csv.lines().count() == 5 && csv.lines().all(|line| line.matches(',').count() == 12), "{csv}");
     assert_says(&desk.ok(&format!("{PREDICT} --target y --delta 0.05")).out, "every criterion is missing");
 }
 
@@ -103,12 +103,14 @@ fn survival_has_the_papers_numbers_and_kaplan_meiers() {
     let answer = &desk.json(&format!("{PREDICT} --time t --ignore e --method delta --k 9 --at 60,68"))[0];
     assert_near(&answer["expected_time"], 50.1111, 1e-4);
     assert_near(&answer["survival"][0]["probability"], 4.0 / 9.0, 1e-12);
-    assert_near(&answer["survival"][1]["probability"], 3.0 / 9.0, 1e-12);
+    assert_near(&answer["survival"][1]["probability"], 2.0 / 9.0, 1e-12);
+    assert_near(&answer["survival"][1]["at_least"], 3.0 / 9.0, 1e-12);
     let run =
         desk.ok(&format!("{PREDICT} --time t --event e --method delta --k 9 --at 60,500 --format json"));
     assert_near(&run.lines()[0]["expected_time"], 60.913333, 1e-6);
     assert_near(&run.lines()[0]["survival"][0]["probability"], 0.622222, 1e-6);
-    assert_says(&run.err, "the curves end at 97.2");
+    assert_eq!(run.lines()[0]["survival"][1], json!({"time": 500.0, "probability": null}));
+    assert_says(&run.err, "follow-up ends at 97.2");
 }
 
 #[test]

@@ -76,7 +76,13 @@ impl Answer<'_> {
                 map.serialize_entry("horizon", &curve.horizon)?;
                 map.serialize_entry("follow_up", &curve.follow_up)?;
                 known(map, "borrowed_after", curve.borrowed_after)?;
-                map.serialize_entry("survival", &self.points(|time| curve.at(time)))?;
+                let mut survival = self.points(|time| curve.at(time));
+                for point in
+                    survival.iter_mut().filter(|it| it.probability.is_some() && curve.mass_at(it.time) > 0.0)
+                {
+                    point.at_least = Some(curve.at_least(point.time));
+                }
+                map.serialize_entry("survival", &survival)?;
                 let incidence = curve.incidence.iter();
                 let incidence =
                     incidence.map(|it| (&it.cause, self.points(|time| curve.incidence_at(&it.cause, time))));
@@ -93,6 +99,7 @@ impl Answer<'_> {
                 time,
                 probability: point.map(|it| it.probability),
                 interval: point.and_then(|it| it.band).map(ends),
+                at_least: None,
             }
         };
         self.question.at.iter().map(point).collect()
@@ -105,6 +112,9 @@ struct Point {
     probability: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     interval: Option<[f64; 2]>,
+    /// `P(T ≥ time)`, where an event at that very time makes it differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    at_least: Option<f64>,
 }
 
 #[derive(Serialize)]
