@@ -1,12 +1,13 @@
 use std::fmt;
 use std::time::Instant;
 
-use sain_core::{Cohort, Error, Learner, Result, Task};
-use serde::Serialize;
+use sain_core::{Cohort, Error, ErrorKind, Learner, Result, Task};
+use serde::{Serialize, Serializer};
 
-use crate::case::Frame;
-use crate::scoring::Scored;
-use crate::{Case, Evaluation, Evaluator, Measure, Score, Scores, Split, run};
+use crate::frame::Frame;
+use crate::plan::Training;
+use crate::run::{self, Tested};
+use crate::{Evaluation, Evaluator, Measure, Score, Scores};
 
 /// Compares methods on the same 10 stratified folds. [`Evaluator::compare`] has the settings.
 pub fn compare(contenders: &Contenders, cohort: &Cohort) -> Result<Comparison> {
@@ -40,7 +41,13 @@ impl<'a> Contenders<'a> {
 
     /// Adds a learner.
     pub fn with(mut self, name: impl Into<String>, learner: impl Learner<Model: Serialize> + 'a) -> Self {
-        self.learners.push((name.into(), Box::new(learner)));
+        self.learners.push((name.into(), Box::new(Entry { learner, size: serialised_size })));
+        self
+    }
+
+    /// Adds a learner whose model does not implement `Serialize`, and so has no size.
+    pub fn with_unsaved(mut self, name: impl Into<String>, learner: impl Learner + 'a) -> Self {
+        self.learners.push((name.into(), Box::new(Entry { learner, size: |_| 0 })));
         self
     }
 
@@ -65,44 +72,81 @@ pub struct Cost {
     pub fit_seconds: f64,
     /// The time to predict, summed over the folds. It includes a learner's own leave-one-out.
     pub predict_seconds: f64,
-    /// The size of one fitted model, as MessagePack.
+    /// The size of one fitted model, as MessagePack. It is 0, and null in JSON, where the model cannot be saved.
+    #[serde(serialize_with = "null_if_zero")]
     pub model_bytes: usize,
     /// The most memory in use at once, if there is a [probe](Contenders::memory_probe).
     pub peak_bytes: Option<usize>,
 }
 
-/// A [`Learner`] with its model's type hidden.
-trait Contender: Send + Sync {
-    fn suits(&self, task: Task) -> bool;
-    fn run(&self, frame: &Frame, split: &Split, on_fold: &dyn Fn(usize)) -> Result<(Vec<Case>, Cost)>;
+fn null_if_zero<S: Serializer>(bytes: &usize, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(bytes).filter(|bytes| **bytes > 0).serialize(serializer)
 }
 
-impl<L: Learner<Model: Serialize>> Contender for L {
-    fn suits(&self, task: Task) -> bool {
-        self.supports(task)
+/// A [`Learner`] with its model's type hidden.
+trait Contender: Send + Sync {
+    fn check(&self, cohort: &Cohort) -> Result<()>;
+    fn run(
+        &self,
+        frame: &Frame,
+        training: &Training,
+        on_fit: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<(Tested, Cost)>;
+}
+
+struct Entry<L: Learner> {
+    learner: L,
+    size: fn(&L::Model) -> usize,
+}
+
+impl<L: Learner> Entry<L> {
+    fn test(&self, frame: &Frame, training: &Cohort, rows: &[usize], cost: &mut Cost) -> Result<Tested> {
+        let model = timed(&mut cost.fit_seconds, || self.learner.fit(training))?;
+        if cost.model_bytes == 0 {
+            cost.model_bytes = (self.size)(&model);
+        }
+        timed(&mut cost.predict_seconds, || run::predict(frame, &model, rows))
+    }
+}
+
+impl<L: Learner> Contender for Entry<L> {
+    fn check(&self, cohort: &Cohort) -> Result<()> {
+        run::require_support(&self.learner, cohort)
     }
 
     /// Folds run one after another, so that none disturbs another's clock.
-    fn run(&self, frame: &Frame, split: &Split, on_fold: &dyn Fn(usize)) -> Result<(Vec<Case>, Cost)> {
-        let (mut cases, mut cost) = (Vec::new(), Cost::default());
-        let shortcut = timed(&mut cost.predict_seconds, || run::shortcut(frame, self, split))?;
-        for number in 0..split.folds().len() {
-            cases.extend(run::fold_cases(split, number, &shortcut, |train, test| {
-                let training = frame.cohort.select(train);
-                let model = timed(&mut cost.fit_seconds, || self.fit(&training))?;
-                if cost.model_bytes == 0 {
-                    cost.model_bytes = serialised_size(&model)?;
-                }
-                timed(&mut cost.predict_seconds, || run::predict(frame, &model, test))
-            })?);
-            on_fold(number + 1);
+    fn run(
+        &self,
+        frame: &Frame,
+        training: &Training,
+        on_fit: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<(Tested, Cost)> {
+        let mut cost = Cost::default();
+        let split = match training {
+            Training::Folds(split) => split,
+            Training::Once(training) => {
+                return Ok((
+                    self.test(frame, training, &Vec::from_iter(0..frame.cohort.len()), &mut cost)?,
+                    cost,
+                ));
+            }
+        };
+        if let Some(tested) = timed(&mut cost.predict_seconds, || run::shortcut(frame, &self.learner, split))?
+        {
+            // The learner's own leave-one-out made no model, so one is fitted for its cost.
+            self.test(frame, &frame.cohort, &[], &mut cost)?;
+            return Ok((tested, cost));
         }
-        if cost.model_bytes == 0 {
-            // The learner's own leave-one-out served every fold, so no model exists yet.
-            let model = timed(&mut cost.fit_seconds, || self.fit(frame.cohort))?;
-            cost.model_bytes = serialised_size(&model)?;
+        let mut tested = Tested::default();
+        for (number, fold) in split.folds().iter().enumerate() {
+            tested.add(
+                self.test(frame, &frame.cohort.select(&fold.train()), fold.test(), &mut cost)?,
+                split,
+                number,
+            );
+            on_fit(number + 1)?;
         }
-        Ok((cases, cost))
+        Ok((tested, cost))
     }
 }
 
@@ -114,7 +158,7 @@ fn timed<T>(seconds: &mut f64, work: impl FnOnce() -> T) -> T {
 }
 
 /// Counts the bytes without keeping them, which would raise the peak of memory.
-fn serialised_size(model: &impl Serialize) -> Result<usize> {
+fn serialised_size<M: Serialize>(model: &M) -> usize {
     struct Counter(usize);
     impl std::io::Write for Counter {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
@@ -127,8 +171,7 @@ fn serialised_size(model: &impl Serialize) -> Result<usize> {
         }
     }
     let mut counter = Counter(0);
-    rmp_serde::encode::write_named(&mut counter, model).map_err(|error| Error::External(error.into()))?;
-    Ok(counter.0)
+    rmp_serde::encode::write_named(&mut counter, model).map_or(0, |()| counter.0)
 }
 
 /// One method's results in a [`Comparison`].
@@ -142,18 +185,35 @@ pub struct Standing {
     pub evaluation: Evaluation,
     /// Its scores less the reference's, with paired intervals. Empty for the reference itself.
     pub differences: Scores,
+    /// The same for each of the evaluation's subgroups, in their order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subgroup_differences: Vec<Scores>,
+    /// The same for each of its competing causes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cause_differences: Vec<Scores>,
     /// Its time and memory.
     #[serde(flatten)]
     pub cost: Cost,
-    #[serde(skip)]
-    scored: Scored,
 }
 
 impl Standing {
+    fn new(name: &str, evaluation: Evaluation, cost: Cost, reference: Option<&Evaluation>) -> Self {
+        let (mut differences, mut subgroup_differences, mut cause_differences) = Default::default();
+        if let Some(reference) = reference {
+            differences = evaluation.scored.differences(&reference.scored);
+            let subgroups = evaluation.subgroups.iter().zip(&reference.subgroups);
+            subgroup_differences =
+                subgroups.map(|(ours, theirs)| ours.scored.differences(&theirs.scored)).collect();
+            let causes = evaluation.causes.iter().zip(&reference.causes);
+            cause_differences =
+                causes.map(|(ours, theirs)| ours.scored.differences(&theirs.scored)).collect();
+        }
+        Self { name: name.to_owned(), evaluation, differences, subgroup_differences, cause_differences, cost }
+    }
+
     /// This method's score less `other`'s, of the same comparison, with an interval from the same resamples of both.
     pub fn difference(&self, other: &Self, measure: Measure) -> Option<Score> {
-        let position = |standing: &Self| standing.scored.measures.iter().position(|&known| known == measure);
-        self.scored.replicates.difference(position(self)?, &other.scored.replicates, position(other)?)
+        self.evaluation.scored.difference(&other.evaluation.scored, measure)
     }
 }
 
@@ -178,44 +238,60 @@ pub struct Comparison {
     pub skipped: Vec<Skipped>,
 }
 
+impl Comparison {
+    /// Every method's notes, each once, under the names of the methods that have it unless all do. Then who was skipped.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for note in self.methods.iter().flat_map(|method| &method.evaluation.notes) {
+            let holders = self.methods.iter().filter(|method| method.evaluation.notes.contains(note));
+            let names = Vec::from_iter(holders.map(|method| method.name.as_str()));
+            let note = if names.len() == self.methods.len() {
+                note.clone()
+            } else {
+                format!("{}: {note}", names.join(", "))
+            };
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+        notes.extend(
+            self.skipped.iter().map(|Skipped { name, reason }| format!("{name} is skipped: {reason}")),
+        );
+        notes
+    }
+}
+
 impl Evaluator {
-    /// Evaluates each contender on the same folds. One that fails is listed, and fails the whole only if all do.
+    /// Evaluates each contender on the same records. One that fails is listed, and fails the whole only if all do.
     pub fn compare(&self, contenders: &Contenders, cohort: &Cohort) -> Result<Comparison> {
-        let (plan, split) = self.plan_folds(cohort)?;
-        let (task, folds) = (cohort.outcome().task(), split.folds().len());
-        let (suited, unsuited): (Vec<_>, Vec<_>) =
-            contenders.learners.iter().partition(|(_, l)| l.suits(task));
-        let skip = |name: &String, reason: String| Skipped { name: name.clone(), reason };
-        let mut skipped: Vec<_> =
-            unsuited.iter().map(|(name, _)| skip(name, format!("it does not do {task}"))).collect();
-        let (mut methods, mut first_error) = (Vec::<Standing>::new(), None);
+        let ((plan, training), task) = (self.plan(cohort)?, cohort.outcome().task());
+        let fits = if let Training::Folds(split) = &training { split.folds().len() } else { 1 };
+        let (mut methods, mut skipped, mut first_error) = (Vec::<Standing>::new(), Vec::new(), None);
         let peak = || contenders.memory_probe.as_ref().map(|probe| probe());
-        for (at, (name, learner)) in suited.iter().enumerate() {
-            let on_fold = |done| _ = self.progress.report(at * folds + done, suited.len() * folds);
-            on_fold(0);
+        for (at, (name, learner)) in contenders.learners.iter().enumerate() {
+            let on_fit = |done| self.progress.report(at * fits + done, contenders.learners.len() * fits);
+            on_fit(0)?;
             peak();
-            match learner.run(&plan.frame, &split, &on_fold) {
-                Ok((cases, cost)) => {
+            match learner.check(cohort).and_then(|()| learner.run(&plan.frame, &training, &on_fit)) {
+                Ok((tested, cost)) => {
                     let cost = Cost { peak_bytes: peak(), ..cost };
-                    let (evaluation, scored) = self.finish(&plan, cases)?;
-                    let mut standing =
-                        Standing { name: name.clone(), evaluation, differences: Scores::new(), cost, scored };
-                    let paired = |&measure| Some((measure, standing.difference(methods.first()?, measure)?));
-                    standing.differences = standing.evaluation.metrics.keys().filter_map(paired).collect();
-                    methods.push(standing);
+                    let reference = methods.first().map(|first| &first.evaluation);
+                    methods.push(Standing::new(name, self.finish(&plan, tested)?, cost, reference));
                 }
+                Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 Err(error) => {
-                    on_fold(folds);
-                    skipped.push(skip(name, error.to_string()));
+                    skipped.push(Skipped { name: name.clone(), reason: error.to_string() });
                     first_error.get_or_insert(error);
                 }
             }
+            on_fit(fits)?;
         }
-        let none_ran = || first_error.unwrap_or_else(|| Error::unsupported("each of the methods", task));
+        let none_ran =
+            || first_error.unwrap_or_else(|| Error::parameter("the number of methods", 0, "at least 1"));
         let scores = &methods.first().ok_or_else(none_ran)?.evaluation.metrics;
-        let ranking =
-            [Measure::Auc, Measure::HarrellC].into_iter().find(|measure| scores.contains_key(measure));
-        Ok(Comparison { measure: ranking.unwrap_or(Measure::default_for(task)), methods, skipped })
+        let ranking = if task == Task::Survival { Measure::HarrellC } else { Measure::Auc };
+        let measure = if scores.contains_key(&ranking) { ranking } else { Measure::default_for(task) };
+        Ok(Comparison { measure, methods, skipped })
     }
 }
 
@@ -232,11 +308,15 @@ impl fmt::Display for Comparison {
         for Standing { name, evaluation, differences, cost, .. } in &self.methods {
             let [score, difference] = [&evaluation.metrics, differences]
                 .map(|scores| scores.get(&measure).map_or(String::new(), Score::to_string));
-            let (fit, predict, size) =
-                (cost.fit_seconds, cost.predict_seconds, cost.model_bytes as f64 / 1e3);
+            let (fit, predict) = (cost.fit_seconds, cost.predict_seconds);
+            let size = if cost.model_bytes > 0 {
+                format!("{:.1}", cost.model_bytes as f64 / 1e3)
+            } else {
+                String::new()
+            };
             write!(
                 f,
-                "\n{name:width$}  {score:<27}  {difference:<27}  {fit:>8.3}  {predict:>9.3}  {size:>9.1}"
+                "\n{name:width$}  {score:<27}  {difference:<27}  {fit:>8.3}  {predict:>9.3}  {size:>9}"
             )?;
         }
         self.skipped

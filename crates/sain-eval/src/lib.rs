@@ -1,6 +1,7 @@
 //! How good is a [`Learner`](sain_core::Learner)? Validation that cannot leak, for any method.
 //!
-//! - [`evaluate`] and [`Evaluator`] give every [`Measure`] with an interval, on [`Folds`] or an outside cohort.
+//! - [`evaluate`] and [`Evaluator`] give every [`Measure`] with an interval, on [`Folds`], a split by time or site,
+//!   or an outside cohort.
 //! - [`compare`] puts several methods on the same folds.
 //! - [`Tuned`], [`Smote`], [`ClassWeights`], [`GeneticSelection`], [`PearsonScreen`] and [`Conformal`]
 //!   wrap a learner and are one, so each fold refits them.
@@ -44,7 +45,11 @@ mod compare;
 pub mod conformance;
 mod evaluation;
 mod evaluator;
+mod frame;
 mod measure;
+mod outside;
+mod plan;
+mod predictions;
 mod run;
 mod scoring;
 mod steps;
@@ -52,11 +57,12 @@ mod subgroups;
 
 pub use case::{Case, Forecast};
 pub use compare::{Comparison, Contenders, Cost, Skipped, Standing, compare};
-pub use evaluation::{Evaluation, Settings};
+pub use evaluation::{Design, Evaluation, FoldChoices, Settings};
 pub use evaluator::{Evaluator, evaluate};
 pub use measure::{Measure, Score, Scores};
+pub use outside::{Outside, Shift};
 pub use sain_stats::{Fold, Folds, Scheme, Split};
-pub use scoring::curves::{CalibrationBin, Curves, DecisionPoint, RocPoint};
+pub use scoring::curves::{CalibrationBin, Curves, DecisionPoint, MeanRisk, RocPoint};
 pub use steps::{
     ClassWeights, Conformal, ConformalModel, GeneticSelection, PearsonScreen, SelectionModel, Smote, Tuned,
     TunedModel,

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use sain_core::{Interval, Task};
 use serde::{Deserialize, Serialize};
@@ -7,12 +8,13 @@ use serde::{Deserialize, Serialize};
 /// A way to score predictions.
 ///
 /// Precision, recall, specificity, F1 and AUC are those of the positive class. Where there is
-/// none, they are averaged one against the rest over the classes present.
+/// none, they are averaged one against the rest over the classes present. For survival, a positive
+/// record is one that has the event by the horizon, and no measure looks past that time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Measure {
-    /// The share of records whose likeliest class is the true one.
+    /// The share of records whose predicted class is the true one.
     Accuracy,
     /// The mean recall of the classes present.
     BalancedAccuracy,
@@ -22,11 +24,14 @@ pub enum Measure {
     Recall,
     /// The share of negative records that are cleared.
     Specificity,
+    /// The share of negative predictions that are right; the negative predictive value.
+    Npv,
     /// The harmonic mean of precision and recall.
     F1,
     /// The area under the ROC curve, averaged over folds.
     Auc,
-    /// Harrell's concordance of expected times with observed ones, averaged over folds.
+    /// Harrell's concordance of expected times with observed ones, averaged over folds. For one of
+    /// several causes it is Wolbers' concordance of the incidence at the horizon.
     HarrellC,
     /// Uno's concordance up to the horizon, which corrects for censoring; averaged over folds.
     UnoC,
@@ -37,8 +42,16 @@ pub enum Measure {
     IntegratedBrier,
     /// Minus the mean log of the true class's probability.
     LogLoss,
-    /// The slope of outcomes on predicted log-odds: 1 is ideal, and less means overconfident.
+    /// The observed share of positive records over their mean predicted probability: 1 is ideal, and
+    /// less means that the risks are too high.
+    ObservedExpected,
+    /// What would have to be added to every predicted log-odds, or number, to be right on average: 0 is ideal.
+    CalibrationIntercept,
+    /// The slope of outcomes on predicted log-odds, or numbers: 1 is ideal, and less means overconfident.
     CalibrationSlope,
+    /// The integrated calibration index: the mean gap between a predicted probability and the
+    /// smoothed share of positive records among those with about that probability.
+    Ici,
     /// The mean absolute error.
     Mae,
     /// The root of the mean squared error.
@@ -71,11 +84,30 @@ impl Measure {
     /// ```
     pub fn loss(self, value: f64) -> f64 {
         match self {
-            Self::Brier | Self::IntegratedBrier | Self::LogLoss | Self::Mae | Self::Rmse | Self::Width => {
-                value
-            }
+            Self::Brier
+            | Self::IntegratedBrier
+            | Self::LogLoss
+            | Self::Mae
+            | Self::Rmse
+            | Self::Width
+            | Self::Ici => value,
             Self::CalibrationSlope => (value - 1.0).abs(),
+            Self::CalibrationIntercept => value.abs(),
+            Self::ObservedExpected => value.ln().abs(),
             _ => -value,
+        }
+    }
+
+    /// The values that the measure can take. No interval leaves them.
+    pub fn bounds(self) -> RangeInclusive<f64> {
+        use Measure::*;
+        match self {
+            Accuracy | BalancedAccuracy | Precision | Recall | Specificity | Npv | F1 => 0.0..=1.0,
+            Auc | HarrellC | UnoC | Coverage | Answered => 0.0..=1.0,
+            Brier | IntegratedBrier => 0.0..=2.0,
+            LogLoss | ObservedExpected | Ici | Mae | Rmse | Width => 0.0..=f64::INFINITY,
+            R2 => f64::NEG_INFINITY..=1.0,
+            CalibrationIntercept | CalibrationSlope => f64::NEG_INFINITY..=f64::INFINITY,
         }
     }
 }
@@ -88,6 +120,7 @@ impl fmt::Display for Measure {
             Self::Precision => "precision",
             Self::Recall => "recall",
             Self::Specificity => "specificity",
+            Self::Npv => "NPV",
             Self::F1 => "F1",
             Self::Auc => "AUC",
             Self::HarrellC => "Harrell's C",
@@ -96,6 +129,9 @@ impl fmt::Display for Measure {
             Self::IntegratedBrier => "integrated Brier",
             Self::LogLoss => "log loss",
             Self::CalibrationSlope => "calibration slope",
+            Self::ObservedExpected => "observed / expected",
+            Self::CalibrationIntercept => "calibration intercept",
+            Self::Ici => "ICI",
             Self::Mae => "MAE",
             Self::Rmse => "RMSE",
             Self::R2 => "R²",
@@ -115,15 +151,22 @@ pub struct Score {
     pub low: f64,
     /// The interval's upper end.
     pub high: f64,
+    /// The interval's level.
+    pub level: f64,
     /// What always guessing the class shares, the mean, or the overall survival curve would score.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trivial: Option<f64>,
 }
 
 impl Score {
+    /// `value` with an interval, which is widened if need be to hold it.
+    pub(crate) fn new(value: f64, Interval { low, high, level }: Interval) -> Self {
+        Self { value, low: low.min(value), high: high.max(value), level, trivial: None }
+    }
+
     /// The interval.
     pub fn interval(&self) -> Interval {
-        Interval::new(self.low, self.high, Interval::DEFAULT_LEVEL)
+        Interval::new(self.low, self.high, self.level)
     }
 }
 

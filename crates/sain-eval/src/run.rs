@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 use sain_core::{Cohort, Error, Learner, Model, Prediction, Progress, Result, Task};
 
-use crate::case::{Case, Frame};
-use crate::{Scheme, Split};
+use crate::frame::{Frame, no_causes};
+use crate::{Case, FoldChoices, Scheme, Split};
 
 /// The queries that are predicted together.
 pub(crate) const BATCH: usize = 4096;
@@ -15,7 +15,28 @@ const MANY_CELLS: usize = 200_000;
 
 pub(crate) fn require_support(learner: &impl Learner, cohort: &Cohort) -> Result<()> {
     let task = cohort.outcome().task();
-    if learner.supports(task) { Ok(()) } else { Err(Error::unsupported("the method", task)) }
+    if !learner.supports(task) {
+        return Err(Error::unsupported("the method", task));
+    }
+    if cohort.causes().is_some() && !learner.supports_causes() { Err(no_causes()) } else { Ok(()) }
+}
+
+/// What came of testing a method.
+#[derive(Default)]
+pub(crate) struct Tested {
+    pub(crate) cases: Vec<Case>,
+    pub(crate) choices: Vec<FoldChoices>,
+}
+
+impl Tested {
+    /// Adds the results of one model as those of a fold.
+    pub(crate) fn add(&mut self, mut other: Self, split: &Split, fold: usize) {
+        let repeat = split.folds()[fold].repeat();
+        other.cases.iter_mut().for_each(|case| (case.repeat, case.fold) = (repeat, fold));
+        other.choices.iter_mut().for_each(|chosen| (chosen.repeat, chosen.fold) = (repeat, fold));
+        self.cases.append(&mut other.cases);
+        self.choices.append(&mut other.choices);
+    }
 }
 
 pub(crate) fn one_each(predictions: Vec<Prediction>, queries: usize) -> Result<Vec<Prediction>> {
@@ -28,7 +49,7 @@ pub(crate) fn one_each(predictions: Vec<Prediction>, queries: usize) -> Result<V
 }
 
 /// The cases of `rows`. Whole predictions are large, so only a batch of them exists at a time.
-pub(crate) fn predict(frame: &Frame, model: &impl Model, rows: &[usize]) -> Result<Vec<Case>> {
+pub(crate) fn predict(frame: &Frame, model: &impl Model, rows: &[usize]) -> Result<Tested> {
     let batch = if frame.cohort.outcome().task() == Task::Survival { BATCH / 8 } else { BATCH };
     let mut cases = Vec::with_capacity(rows.len());
     for rows in rows.chunks(batch) {
@@ -37,34 +58,35 @@ pub(crate) fn predict(frame: &Frame, model: &impl Model, rows: &[usize]) -> Resu
             cases.push(frame.case(row, prediction)?);
         }
     }
-    Ok(cases)
+    let chosen = Some(model.choices()).filter(|choices| !choices.is_empty());
+    Ok(Tested {
+        cases,
+        choices: Vec::from_iter(chosen.map(|choices| FoldChoices { repeat: 0, fold: 0, choices })),
+    })
 }
 
-/// Every row's case from the learner's own leave-one-out, if it has one and the split can use it.
-pub(crate) fn shortcut(frame: &Frame, learner: &impl Learner, split: &Split) -> Result<Vec<Case>> {
-    let is_useful =
-        split.scheme == Scheme::LeaveOneOut && split.folds().iter().any(|fold| fold.test().len() == 1);
-    let Some(predictions) = is_useful.then(|| learner.leave_one_out(frame.cohort)).flatten() else {
-        return Ok(Vec::new());
-    };
-    let predictions = one_each(predictions?, frame.cohort.len())?;
-    predictions.into_iter().enumerate().map(|(row, prediction)| frame.case(row, prediction)).collect()
+/// The cases of every row of the frame's cohort.
+pub(crate) fn predict_all(frame: &Frame, model: &impl Model) -> Result<Tested> {
+    predict(frame, model, &Vec::from_iter(0..frame.cohort.len()))
 }
 
-/// One fold's cases. The shortcut serves lone rows only, as it would let a group's rows see each other.
-pub(crate) fn fold_cases(
-    split: &Split,
-    number: usize,
-    shortcut: &[Case],
-    refit: impl FnOnce(&[usize], &[usize]) -> Result<Vec<Case>>,
-) -> Result<Vec<Case>> {
-    let fold = &split.folds()[number];
-    let mut cases = match fold.test() {
-        &[row] if !shortcut.is_empty() => vec![shortcut[row].clone()],
-        test => refit(&fold.train(), test)?,
-    };
-    cases.iter_mut().for_each(|case| (case.repeat, case.fold) = (fold.repeat(), number));
-    Ok(cases)
+/// The cases from the learner's own leave-one-out, if it has one and that is the split.
+pub(crate) fn shortcut(frame: &Frame, learner: &impl Learner, split: &Split) -> Result<Option<Tested>> {
+    if split.scheme != Scheme::LeaveOneOut {
+        return Ok(None);
+    }
+    // The learner leaves out a patient at a time, so it is told the split's patients, copies included.
+    let mut cohort = frame.cohort.clone();
+    if split.units.len() < cohort.len() || cohort.groups().is_some() {
+        cohort = cohort.with_groups(split.units.of_row.clone())?;
+    }
+    let Some(predictions) = learner.leave_one_out(&cohort) else { return Ok(None) };
+    let mut cases = Vec::new();
+    for (row, prediction) in one_each(predictions?, cohort.len())?.into_iter().enumerate() {
+        cases.push(Case { fold: split.units.of_row[row], ..frame.case(row, prediction)? });
+    }
+    cases.sort_by_key(|case| case.fold);
+    Ok(Some(Tested { cases, choices: Vec::new() }))
 }
 
 /// The cases of every fold, in order.
@@ -73,25 +95,28 @@ pub(crate) fn cross_predict(
     learner: &impl Learner,
     split: &Split,
     progress: &Progress,
-) -> Result<Vec<Case>> {
-    let (cohort, total, done) = (frame.cohort, split.folds().len(), AtomicUsize::new(0));
+) -> Result<Tested> {
+    let (cohort, total, done) = (&frame.cohort, split.folds().len(), AtomicUsize::new(0));
     progress.report(0, total)?;
-    let shortcut = shortcut(frame, learner, split)?;
-    let run = |number: usize| {
-        let refit =
-            |train: &[usize], test: &[usize]| predict(frame, &learner.fit(&cohort.select(train))?, test);
-        let cases = fold_cases(split, number, &shortcut, refit)?;
+    if let Some(tested) = shortcut(frame, learner, split)? {
+        progress.report(total, total)?;
+        return Ok(tested);
+    }
+    let run = |number: usize| -> Result<Tested> {
+        let fold = &split.folds()[number];
+        let tested = predict(frame, &learner.fit(&cohort.select(&fold.train()))?, fold.test())?;
         progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, total)?;
-        Ok::<_, Error>(cases)
+        Ok(tested)
     };
-    let is_large = cohort.len() * cohort.table().columns().len() > MANY_CELLS && shortcut.is_empty();
+    let is_large = cohort.len() * cohort.table().columns().len() > MANY_CELLS;
     let wave = if is_large { rayon::current_num_threads() } else { 256 };
-    let mut cases = Vec::new();
+    let mut tested = Tested::default();
     for start in (0..total).step_by(wave) {
         // Collecting first makes the error that of the earliest fold, whichever thread meets one first.
-        for fold in (start..total.min(start + wave)).into_par_iter().map(run).collect::<Vec<_>>() {
-            cases.extend(fold?);
+        let folds: Vec<_> = (start..total.min(start + wave)).into_par_iter().map(run).collect();
+        for (number, fold) in (start..).zip(folds) {
+            tested.add(fold?, split, number);
         }
     }
-    Ok(cases)
+    Ok(tested)
 }

@@ -1,9 +1,12 @@
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use sain_core::{Cells, Cohort, Column, Error, Labels, Result, Table};
+use sain_core::{Cells, Cohort, Column, Error, Kind, Labels, Result, Table};
 use serde::Serialize;
 
-use crate::Scores;
+use crate::scoring::curves::subgroup_calibration;
+use crate::scoring::{Bootstrap, Sample, Scored};
+use crate::{CalibrationBin, MeanRisk, Scores};
 
 /// A numeric column with more values than this is cut at its quartiles.
 const MOST_VALUES: usize = 10;
@@ -19,35 +22,81 @@ pub struct Subgroup {
     pub value: String,
     /// The number of records scored.
     pub records: usize,
+    /// The number of patients that they belong to.
+    pub patients: usize,
     /// Their scores.
     pub metrics: Scores,
+    /// Their mean predicted and observed risk.
+    pub mean_risk: Option<MeanRisk>,
+    /// Their calibration curve, in up to five bins.
+    pub calibration: Vec<CalibrationBin>,
+    /// The value of the column's largest subgroup, which the others are compared with.
+    pub reference: String,
+    /// Their scores less the reference's. Empty for the reference itself.
+    pub differences: Scores,
+    #[serde(skip)]
+    pub(crate) scored: Scored,
+}
+
+/// The column `name` of `source`, for the rows of `cohort`. Rows are matched by id.
+pub(crate) fn column_for<'a>(cohort: &Cohort, source: &'a Table, name: &str) -> Result<Cow<'a, Column>> {
+    let column = source.column(name)?;
+    if source.ids() == cohort.table().ids() {
+        return Ok(Cow::Borrowed(column));
+    }
+    let rows: HashMap<_, usize> = source.ids().iter().zip(0..).collect();
+    let absent =
+        |id| Error::data(format!("record {id} is absent"), "give the table that the cohort came from");
+    let row = |id| rows.get(id).copied().ok_or_else(|| absent(id).in_column(name));
+    Ok(Cow::Owned(column.select(&cohort.table().ids().iter().map(row).collect::<Result<Vec<_>>>()?)))
 }
 
 /// The rows of a cohort, divided by one column.
 pub(crate) struct Division {
-    pub(crate) column: String,
-    pub(crate) values: Vec<String>,
+    column: String,
+    values: Vec<String>,
     /// Each row's position in `values`.
-    pub(crate) of_row: Vec<usize>,
+    of_row: Vec<usize>,
 }
 
 impl Division {
-    /// Divides by the column `name` of `source`, whose rows are matched to the cohort's by id.
-    pub(crate) fn new(cohort: &Cohort, source: &Table, name: &str) -> Result<Self> {
-        let column = source.column(name)?;
-        if source.ids() == cohort.table().ids() {
-            return Self::by(column);
+    /// The scores of each value that some case has.
+    pub(crate) fn score(&self, sample: &Sample, bootstrap: &Bootstrap) -> Result<Vec<Subgroup>> {
+        let mut members = vec![Vec::new(); self.values.len()];
+        sample.cases.iter().for_each(|&case| members[self.of_row[case.row]].push(case));
+        let mut subgroups = Vec::new();
+        for (at, members) in members.into_iter().enumerate().filter(|(_, members)| !members.is_empty()) {
+            // Subgroups hold different patients, so their resamples are drawn apart.
+            let bootstrap = Bootstrap { seed: bootstrap.seed.wrapping_add(at as u64), ..*bootstrap };
+            let sample = sample.with_cases(members);
+            let scored = sample.scored(&bootstrap)?;
+            subgroups.push(Subgroup {
+                column: self.column.clone(),
+                value: self.values[at].clone(),
+                records: sample.records(),
+                patients: bootstrap.patients(&sample).len(),
+                metrics: scored.scores.clone(),
+                mean_risk: MeanRisk::of(&sample)?,
+                calibration: subgroup_calibration(&sample, &bootstrap)?,
+                reference: String::new(),
+                differences: Scores::new(),
+                scored,
+            });
         }
-        let rows: HashMap<_, usize> = source.ids().iter().zip(0..).collect();
-        let absent =
-            |id| Error::data(format!("record {id} is absent"), "give the table that the cohort came from");
-        let row = |id| rows.get(id).copied().ok_or_else(|| absent(id).in_column(name));
-        Self::by(&column.select(&cohort.table().ids().iter().map(row).collect::<Result<Vec<_>>>()?))
+        if let Some(largest) = subgroups.iter().rev().max_by_key(|subgroup| subgroup.records).cloned() {
+            for subgroup in &mut subgroups {
+                subgroup.reference.clone_from(&largest.value);
+                if subgroup.value != largest.value {
+                    subgroup.differences = subgroup.scored.differences(&largest.scored);
+                }
+            }
+        }
+        Ok(subgroups)
     }
 
-    fn by(column: &Column) -> Result<Self> {
+    pub(crate) fn by(column: &Column) -> Result<Self> {
         let labels = match column.cells() {
-            Cells::Numbers(numbers) => ranges(numbers),
+            Cells::Numbers(numbers) => ranges(numbers, column.kind()),
             _ => column.to_labels(),
         };
         if labels.levels().len() > MOST_SUBGROUPS {
@@ -60,7 +109,7 @@ impl Division {
 }
 
 /// A label for each value or, where there are many, for each quarter of the rows.
-fn ranges(numbers: &[f64]) -> Labels {
+fn ranges(numbers: &[f64], kind: &Kind) -> Labels {
     let sorted: Vec<f64> =
         sain_stats::rising_order(numbers).into_iter().map(|row| numbers[row] + 0.0).collect();
     let mut starts = sorted.clone();
@@ -71,7 +120,8 @@ fn ranges(numbers: &[f64]) -> Labels {
     }
     let name = |(at, &start): (usize, &f64)| {
         let end = starts.get(at + 1).map_or(sorted.len(), |next| sorted.partition_point(|x| x < next));
-        if sorted[end - 1] == start { start.to_string() } else { format!("{start} to {}", sorted[end - 1]) }
+        let [first, last] = [start, sorted[end - 1]].map(|number| kind.print(&number.into()));
+        if first == last { first } else { format!("{first} to {last}") }
     };
     let code = |x: &f64| {
         (starts.partition_point(|start| start <= x) as u32).checked_sub(1).unwrap_or(Labels::MISSING)

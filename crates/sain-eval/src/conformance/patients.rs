@@ -1,7 +1,7 @@
 //! The checks that rows are not taken for patients.
 
 use rand::seq::SliceRandom;
-use sain_core::{Cohort, Column, DEFAULT_SEED, Learner, Prediction, Role};
+use sain_core::{Cohort, Column, DEFAULT_SEED, Learner, Prediction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,7 +22,7 @@ fn repeated(cohort: &Cohort, copies: usize, identifier: impl Fn(usize) -> usize)
     let names = patients.iter().map(|&patient| format!("P{:03}", identifier(patient)));
     let rows = cohort.select(&patients);
     let table = with_column(&rows.table().renumbered(), Column::nominal("patient_id", names))?;
-    Ok(Cohort::new(&table.with_role("patient_id", Role::Group)?, rows.outcome().clone())?)
+    Ok(Cohort::new(&table, rows.outcome().clone())?)
 }
 
 fn mean(values: impl Iterator<Item = f64>) -> f64 {

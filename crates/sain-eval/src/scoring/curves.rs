@@ -1,16 +1,19 @@
 //! The tables and curves of a validation report. They pool the cases of all folds.
 
-use sain_core::{Result, Task};
-use sain_stats::{Moments, wilson};
+use std::fmt;
+
+use sain_core::{Interval, Result};
 use serde::Serialize;
 
+use super::binary::Binary;
+use super::calls::Calls;
 use super::survival::FollowUp;
 use super::{Bootstrap, Sample, weighted_mean};
 use crate::Score;
-use sain_stats::Units;
 
 const MOST_ROC_POINTS: usize = 200;
 const CALIBRATION_BINS: usize = 10;
+const SUBGROUP_BINS: usize = 5;
 /// The decision curve's thresholds are the multiples of one over this.
 const DECISION_STEPS: usize = 100;
 
@@ -22,7 +25,7 @@ const DECISION_STEPS: usize = 100;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Curves {
-    /// Records by true class (rows) and likeliest class (columns), averaged over repeats.
+    /// Records by true class (rows) and predicted class (columns), averaged over repeats.
     pub confusion: Vec<Vec<f64>>,
     /// From calling everyone positive to calling nobody so.
     pub roc: Vec<RocPoint>,
@@ -50,9 +53,10 @@ pub struct RocPoint {
 pub struct CalibrationBin {
     /// Their mean probability.
     pub predicted: f64,
-    /// The share of them that were positive, with Wilson's interval.
+    /// The share of them that were positive, with Wilson's interval. For survival it is their own
+    /// Kaplan-Meier or Aalen-Johansen risk.
     pub observed: Score,
-    /// The number of different records, or groups.
+    /// The number of different records.
     pub records: usize,
 }
 
@@ -61,53 +65,43 @@ pub struct CalibrationBin {
 pub struct DecisionPoint {
     /// The threshold, whose odds are the cost of a needless treatment.
     pub threshold: f64,
-    /// True positives less the cost of the false ones, per record.
+    /// True positives less the cost of the false ones, per record. For survival they are counted by
+    /// Kaplan-Meier or Aalen-Johansen among the treated, who must be followed until the horizon.
     pub net_benefit: Score,
     /// The same for treating everyone.
     pub treat_all: f64,
 }
 
-/// A yes-or-no question about each case.
-pub(super) struct Binary {
-    pub(super) probabilities: Vec<f64>,
-    pub(super) outcomes: Vec<bool>,
-    /// Each case's censoring weight.
-    factors: Vec<f64>,
+/// The mean predicted risk beside the observed one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct MeanRisk {
+    /// The mean probability of the positive class, or of the event by the horizon.
+    pub predicted: f64,
+    /// The share of the records that had it, corrected for censoring.
+    pub observed: f64,
+}
+
+impl MeanRisk {
+    pub(crate) fn of(sample: &Sample) -> Result<Option<Self>> {
+        let Some(binary) = Binary::of(sample)?.filter(|_| sample.has_one_risk()) else { return Ok(None) };
+        let weights = sample.weights();
+        let predicted = weighted_mean(&binary.probabilities, &weights);
+        Ok(binary.observed_among(&weights, |_| true).map(|observed| Self { predicted, observed }))
+    }
+}
+
+impl fmt::Display for MeanRisk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "mean risk: {:.1}% predicted, {:.1}% observed",
+            100.0 * self.predicted,
+            100.0 * self.observed
+        )
+    }
 }
 
 impl Binary {
-    /// Whether the case is of the positive class; if there is none, of its likeliest class.
-    pub(super) fn of_classes(sample: &Sample) -> Self {
-        let truths = sample.true_classes();
-        let asked =
-            sample.each(|at| sample.frame.positive.unwrap_or_else(|| sample.forecast(at).likeliest()));
-        Self {
-            probabilities: sample.each(|at| sample.forecast(at).probabilities()[asked[at]]),
-            outcomes: sample.each(|at| truths[at] == asked[at]),
-            factors: vec![1.0; sample.len()],
-        }
-    }
-
-    /// Whether the case had the event within the horizon.
-    fn of_survival(sample: &Sample, follow_up: &FollowUp) -> Self {
-        let last = sample.frame.times.len() - 1;
-        let (outcomes, factors) = follow_up.status(sample.frame.times[last]).unzip();
-        Self {
-            probabilities: sample.each(|at| 1.0 - sample.forecast(at).probabilities()[last]),
-            outcomes,
-            factors,
-        }
-    }
-
-    /// Distinct probabilities that cut the cases into at most `count` parts of about equal size.
-    fn cuts(&self, count: usize) -> Vec<f64> {
-        let mut sorted = self.probabilities.clone();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let mut cuts: Vec<f64> = (0..count).map(|part| sorted[part * sorted.len() / count]).collect();
-        cuts.dedup();
-        cuts
-    }
-
     /// For rising thresholds, a function from weights to the negatives and positives at or above
     /// each. The first pair it gives is that of all cases.
     fn counter(&self, thresholds: &[f64]) -> impl Fn(&[f64]) -> Vec<[f64; 2]> + Sync {
@@ -130,7 +124,7 @@ impl Binary {
         sample: &Sample,
         bootstrap: &Bootstrap,
     ) -> (Vec<RocPoint>, Vec<DecisionPoint>) {
-        let mut cuts = self.cuts(MOST_ROC_POINTS);
+        let mut cuts = self.bins(MOST_ROC_POINTS).0;
         cuts.push(1f64.next_up());
         let steps: Vec<f64> = (1..DECISION_STEPS).map(|step| step as f64 / DECISION_STEPS as f64).collect();
         let (by_cut, by_step) = (self.counter(&cuts), self.counter(&steps));
@@ -144,13 +138,19 @@ impl Binary {
                 .chain(roc[1..].iter().flat_map(|[no, yes]| [yes / roc[0][1], 1.0 - no / roc[0][0]]))
                 .collect()
         });
-        let all = by_step(&sample.weights())[0];
+        let weights = sample.weights();
+        let all = by_step(&weights)[0];
         let decision = steps.iter().enumerate().filter_map(|(at, &threshold)| {
-            Some(DecisionPoint {
-                threshold,
-                net_benefit: replicates.score(at)?,
-                treat_all: benefit(all, all, threshold),
-            })
+            let net_benefit = match self.follow_up {
+                None => replicates.score(at)?,
+                // The resamples hold the censoring weights fixed, so they give only the spread.
+                Some(_) => {
+                    let value = self.net_benefit(&weights, threshold)?;
+                    let margin = sain_stats::z_score(bootstrap.level) * replicates.standard_error(at);
+                    Score::new(value, Interval::around(value, margin, bootstrap.level))
+                }
+            };
+            Some(DecisionPoint { threshold, net_benefit, treat_all: benefit(all, all, threshold) })
         });
         let roc = cuts.iter().enumerate().filter(|_| sample.is_ranked).filter_map(|(cut, &threshold)| {
             let at = steps.len() + 2 * cut;
@@ -163,59 +163,58 @@ impl Binary {
         (roc.collect(), decision.collect())
     }
 
-    fn calibration(&self, sample: &Sample, bootstrap: &Bootstrap) -> Vec<CalibrationBin> {
-        let (cuts, weights) = (self.cuts(CALIBRATION_BINS), sample.weights());
-        let mut bins = vec![(Moments::default(), Moments::default(), Vec::new()); cuts.len()];
-        for (at, &probability) in
-            self.probabilities.iter().enumerate().filter(|(at, _)| self.factors[*at] > 0.0)
-        {
-            let (predicted, observed, units) = &mut bins[cuts.partition_point(|&cut| cut <= probability) - 1];
-            predicted.add(probability, weights[at] * self.factors[at]);
-            observed.add(self.outcomes[at].into(), weights[at] * self.factors[at]);
-            units.push(bootstrap.units.of_row[sample.cases[at].row]);
-        }
-        let finish = |(predicted, observed, units): (Moments, Moments, Vec<usize>)| {
-            let (value, records) = (observed.mean(), Units::new(units).len());
-            let interval = wilson(value * records as f64, records as f64, bootstrap.level);
-            let observed =
-                Score { value, low: interval.low.min(value), high: interval.high.max(value), trivial: None };
-            CalibrationBin { predicted: predicted.mean(), observed, records }
+    fn net_benefit(&self, weights: &[f64], threshold: f64) -> Option<f64> {
+        let is_treated = |at: usize| self.probabilities[at] >= threshold;
+        let treated =
+            weighted_mean(&Vec::from_iter((0..weights.len()).map(|at| f64::from(is_treated(at)))), weights);
+        let risk = if treated > 0.0 { self.observed_among(weights, is_treated)? } else { 1.0 };
+        Some(treated * (risk - (1.0 - risk) * threshold / (1.0 - threshold)))
+    }
+
+    fn calibration(&self, sample: &Sample, bootstrap: &Bootstrap, count: usize) -> Vec<CalibrationBin> {
+        let ((cuts, bins), weights) = (self.bins(count), sample.weights());
+        let of_bin = |bin: usize| {
+            let is_in = |at: usize| bins[at] == bin;
+            let (observed, own) =
+                (self.observed_among(&weights, is_in)?, sample.each(|at| weights[at] * f64::from(is_in(at))));
+            let trials =
+                bootstrap.trials(sample, |at| is_in(at).then_some((self.outcomes[at], self.factors[at]))).1;
+            Some(CalibrationBin {
+                predicted: weighted_mean(&self.probabilities, &own),
+                observed: Score::new(
+                    observed,
+                    sain_stats::wilson(observed * trials, trials, bootstrap.level),
+                ),
+                records: sain_stats::Units::new(
+                    (0..sample.len()).filter(|&at| is_in(at)).map(|at| sample.cases[at].row),
+                )
+                .len(),
+            })
         };
-        bins.into_iter().map(finish).filter(|bin| bin.records > 0).collect()
+        (0..cuts.len()).filter_map(of_bin).collect()
     }
 }
 
 impl Curves {
     pub(crate) fn of(sample: &Sample, bootstrap: &Bootstrap) -> Result<Self> {
-        let (mut curves, task) = (Self::default(), sample.frame.cohort.outcome().task());
-        let binary = match task {
-            Task::Regression => return Ok(curves),
-            Task::Classification => {
-                curves.confusion = confusion(sample);
-                Binary::of_classes(sample)
+        let mut curves = Self::default();
+        let Some(binary) = Binary::of(sample)? else { return Ok(curves) };
+        match &binary.follow_up {
+            Some(follow_up) => curves.brier_by_time = brier_by_time(sample, follow_up, bootstrap),
+            None => {
+                curves.confusion = Calls::of(sample, None).map_or(Vec::new(), |calls| calls.confusion(sample))
             }
-            Task::Survival => {
-                let follow_up = FollowUp::of(sample)?;
-                curves.brier_by_time = brier_by_time(sample, &follow_up, bootstrap);
-                Binary::of_survival(sample, &follow_up)
-            }
-        };
-        curves.calibration = binary.calibration(sample, bootstrap);
-        if task == Task::Survival || sample.frame.positive.is_some() {
+        }
+        curves.calibration = binary.calibration(sample, bootstrap, CALIBRATION_BINS);
+        if sample.has_one_risk() {
             (curves.roc, curves.decision) = binary.roc_and_decision(sample, bootstrap);
         }
         Ok(curves)
     }
 }
 
-fn confusion(sample: &Sample) -> Vec<Vec<f64>> {
-    let (size, repeats) = (sample.frame.classes.len(), sample.cases.last().map_or(1, |case| case.repeat + 1));
-    let mut counts = vec![vec![0.0; size]; size];
-    for (at, (truth, weight)) in sample.true_classes().into_iter().zip(sample.weights()).enumerate() {
-        counts[truth][sample.forecast(at).likeliest()] += weight;
-    }
-    counts.iter_mut().flatten().for_each(|count| *count /= repeats as f64);
-    counts
+pub(crate) fn subgroup_calibration(sample: &Sample, bootstrap: &Bootstrap) -> Result<Vec<CalibrationBin>> {
+    Ok(Binary::of(sample)?.map_or(Vec::new(), |binary| binary.calibration(sample, bootstrap, SUBGROUP_BINS)))
 }
 
 fn brier_by_time(sample: &Sample, follow_up: &FollowUp, bootstrap: &Bootstrap) -> Vec<Score> {

@@ -3,13 +3,20 @@ use std::ops::Range;
 use sain_core::{Outcome, Result, SurvivalEstimate, SurvivalStep};
 use sain_stats::{rising_order, risk_table};
 
+use super::bootstrap::Trial;
 use super::{Gauge, Sample, mean_defined, mean_of};
 use crate::Measure;
 
 /// The cases' follow-up, with the chance of staying uncensored that corrects scores for censoring.
 pub(super) struct FollowUp {
-    pub(super) times: Vec<f64>,
-    pub(super) events: Vec<bool>,
+    times: Vec<f64>,
+    /// Whether follow-up ended in an event of any cause.
+    events: Vec<bool>,
+    /// Whether it ended in the event that is scored.
+    is_own: Vec<bool>,
+    /// The cases by rising time.
+    order: Vec<usize>,
+    horizon: f64,
     /// The chance of staying uncensored up to each case's own time.
     until_own_time: Vec<f64>,
     uncensored: SurvivalEstimate,
@@ -32,7 +39,46 @@ impl FollowUp {
         }
         let uncensored = SurvivalEstimate::new(steps, f64::INFINITY);
         let until_own_time = times.iter().map(|&time| uncensored.at_least(time)).collect();
-        Ok(Self { times, events, until_own_time, uncensored })
+        let is_own = match sample.cause.zip(sample.frame.cohort.causes()) {
+            Some((cause, causes)) => rows.iter().map(|&row| causes.code(row) == Some(cause)).collect(),
+            None => events.clone(),
+        };
+        let (order, horizon) = (rising_order(&times), sample.frame.horizon().unwrap_or(0.0));
+        Ok(Self { times, events, is_own, order, horizon, until_own_time, uncensored })
+    }
+
+    /// Whether the cases say what happens by `time`, which they do not once the last of them is censored.
+    pub(super) fn reaches(&self, time: f64) -> bool {
+        self.uncensored.beyond(time) > 1e-12
+    }
+
+    /// Whether a case stayed free of any event until `time`, or the horizon, if that is known.
+    pub(super) fn stays_until(&self, at: usize, time: f64) -> Trial {
+        let time = time.min(self.horizon);
+        match self.times[at] >= time {
+            true => Some((true, 1.0 / self.uncensored.at_least(time))),
+            false => self.events[at].then(|| (false, 1.0 / self.until_own_time[at])),
+        }
+    }
+
+    /// The Aalen-Johansen risk by the horizon among some cases, which with one cause is Kaplan-Meier's.
+    /// A decision curve needs it for 99 sets of cases, so it reuses one sorting and draws no bands.
+    pub(super) fn risk_among(&self, weights: &[f64], is_in: impl Fn(usize) -> bool) -> Option<f64> {
+        let members = Vec::from_iter(self.order.iter().copied().filter(|&at| is_in(at)));
+        let mut at_risk: f64 = members.iter().map(|&at| weights[at]).sum();
+        let (mut survival, mut risk) = (1.0, 0.0);
+        for tied in members.chunk_by(|&a, &b| self.times[a] == self.times[b]) {
+            if self.times[tied[0]] > self.horizon {
+                break;
+            }
+            let total =
+                |flags: &[bool]| tied.iter().filter(|&&at| flags[at]).map(|&at| weights[at]).sum::<f64>();
+            risk += survival * total(&self.is_own) / at_risk;
+            survival *= 1.0 - total(&self.events) / at_risk;
+            at_risk -= tied.iter().map(|&at| weights[at]).sum::<f64>();
+        }
+        (self.times[*members.last()?] >= self.horizon || survival < 1e-9)
+            .then_some(f64::clamp(risk, 0.0, 1.0))
     }
 
     /// For each case, whether it had the event within `time`, and how many records it stands for then.
@@ -40,7 +86,7 @@ impl FollowUp {
         let of_survivor = 1.0 / self.uncensored.beyond(time);
         (0..self.times.len()).map(move |at| match self.times[at] > time {
             true => (false, of_survivor),
-            false if self.events[at] => (true, 1.0 / self.until_own_time[at]),
+            false if self.events[at] => (self.is_own[at], 1.0 / self.until_own_time[at]),
             false => (false, 0.0),
         })
     }
@@ -48,11 +94,11 @@ impl FollowUp {
     /// Each case's part of the Brier score at one of the frame's times. NaN once all are censored.
     pub(super) fn squared_errors(&self, sample: &Sample, step: usize) -> Vec<f64> {
         let time = sample.frame.times[step];
-        if self.uncensored.beyond(time) < 1e-12 {
+        if !self.reaches(time) {
             return vec![f64::NAN; sample.len()];
         }
         let error = |(at, (had_event, weight)): (usize, (bool, f64))| {
-            weight * (sample.forecast(at).probabilities()[step] - f64::from(!had_event)).powi(2)
+            weight * (sample.risk(at, step) - f64::from(had_event)).powi(2)
         };
         self.status(time).enumerate().map(error).collect()
     }
@@ -70,10 +116,11 @@ pub(super) fn gauges(sample: &Sample) -> Result<Vec<Gauge>> {
     let mut gauges = vec![mean_of(Measure::Brier, at_horizon), mean_of(Measure::IntegratedBrier, integrated)];
     if sample.is_ranked {
         let folds: Vec<_> = sample.folds().map(|fold| entries(sample, &follow_up, fold)).collect();
+        let has_uno = sample.cause.is_none();
         gauges.push(Box::new(move |weights| {
             let both: Vec<[f64; 2]> = folds.iter().map(|fold| concordances(fold, weights)).collect();
             let mean = |which: usize| mean_defined(both.iter().map(|pair| pair[which]));
-            vec![(Measure::HarrellC, mean(0)), (Measure::UnoC, mean(1))]
+            vec![(Measure::HarrellC, mean(0)), (Measure::UnoC, if has_uno { mean(1) } else { f64::NAN })]
         }));
     }
     Ok(gauges)
@@ -89,15 +136,23 @@ struct Entry {
 }
 
 /// A fold's cases from the last time to the first, with the censored first at a shared time.
+/// Follow-up stops at the horizon, and a case with a competing event never has the one that is scored.
 fn entries(sample: &Sample, follow_up: &FollowUp, fold: Range<usize>) -> Vec<Entry> {
-    let expected: Vec<f64> = fold.clone().map(|at| sample.forecast(at).value()).collect();
-    let horizon = sample.frame.horizon().unwrap_or(0.0);
+    let (horizon, last) = (follow_up.horizon, sample.frame.times.len() - 1);
+    let expected =
+        |at: usize| if sample.cause.is_some() { -sample.risk(at, last) } else { sample.forecast(at).value() };
+    let expected: Vec<f64> = fold.clone().map(expected).collect();
     let mut entries = Vec::with_capacity(fold.len());
     for (rank, tied) in rising_order(&expected).chunk_by(|&a, &b| expected[a] == expected[b]).enumerate() {
         entries.extend(tied.iter().map(|offset| {
-            let (at, time) = (fold.start + offset, follow_up.times[fold.start + offset]);
+            let at = fold.start + offset;
+            let time = if follow_up.events[at] == follow_up.is_own[at] {
+                follow_up.times[at]
+            } else {
+                f64::INFINITY
+            };
             let uno_weight = if time < horizon { follow_up.until_own_time[at].powi(-2) } else { 0.0 };
-            Entry { at, time, is_event: follow_up.events[at], rank, uno_weight }
+            Entry { at, time, is_event: follow_up.is_own[at] && time <= horizon, rank, uno_weight }
         }));
     }
     entries.sort_by(|a, b| b.time.total_cmp(&a.time).then(a.is_event.cmp(&b.is_event)));

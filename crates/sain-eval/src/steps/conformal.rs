@@ -2,17 +2,18 @@ use std::ops::Bound::Excluded;
 
 use rayon::prelude::*;
 use sain_core::{
-    Choice, Cohort, Configurable, DEFAULT_SEED, Error, ErrorKind, Estimate, Flag, Interval, Learner, Model,
+    Choice, Cohort, Configurable, DEFAULT_SEED, ErrorKind, Estimate, Flag, Interval, Learner, Model,
     Observed, Outcome, Overview, Parameter, Prediction, Request, Result, Run, Schema, Stored, Table, Task,
 };
-use sain_stats::Units;
+use sain_stats::{ConformalQuantile, OutcomeBound};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{Folds, run};
 
-/// Adds a set of classes, or an interval around a number, that holds a new patient's outcome at
-/// least as often as the level says, whatever the learner.
+/// Adds a set of classes, an interval around a number, or a time that the patient should reach without
+/// the event. It holds a new patient's outcome at least as often as the level says, whatever the learner.
+/// A censored record counts as an event here, so heavy censoring makes that time cautious.
 ///
 /// By default the learner is fitted on all the records, and the sets are calibrated on its
 /// out-of-fold errors. That wastes no data, and covers well in practice. [`Self::hold_out`] gives
@@ -82,7 +83,7 @@ impl<L: 'static> Configurable for Conformal<L> {
 
 /// A model whose answers carry conformal sets or intervals.
 ///
-/// With too few patients for the level, a set holds every class and a number has no interval; both
+/// With too few patients for the level, a set holds every class and a number or time has no interval; both
 /// are [flagged](Flag::TooFewRecords). A set always holds the likeliest class.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConformalModel<M> {
@@ -93,7 +94,7 @@ pub struct ConformalModel<M> {
     /// The number of patients.
     calibrated_on: usize,
     #[serde(default)]
-    is_never_negative: bool,
+    bound: OutcomeBound,
 }
 
 impl<M> ConformalModel<M> {
@@ -112,6 +113,10 @@ fn errors(model: &impl Model, cohort: &Cohort, rows: &[usize]) -> Result<Vec<(us
             let error = match (prediction.estimate, cohort.outcome().get(row)) {
                 (Estimate::Class(classes), Some(Observed::Class(truth))) => 1.0 - classes.probability(&truth),
                 (Estimate::Number(number), Some(Observed::Number(truth))) => (number.value - truth).abs(),
+                // The earlier the time, the higher the curve still is.
+                (Estimate::Survival(curve), Some(Observed::Survival { time, .. })) => {
+                    curve.beyond(time.min(curve.follow_up))
+                }
                 _ => continue,
             };
             errors.push((row, error));
@@ -120,26 +125,12 @@ fn errors(model: &impl Model, cohort: &Cohort, rows: &[usize]) -> Result<Vec<(us
     Ok(errors)
 }
 
-fn conformal_quantile(errors: &[f64], patients: &Units, level: f64) -> Option<f64> {
-    let (members, mut reached) = (patients.members(), 0.0);
-    for row in sain_stats::rising_order(errors) {
-        reached += 1.0 / members[patients.of_row[row]].len() as f64;
-        if reached >= (patients.len() + 1) as f64 * level - 1e-9 {
-            return Some(errors[row]);
-        }
-    }
-    None
-}
-
 impl<L: Learner> Learner for Conformal<L> {
     type Model = ConformalModel<L::Model>;
 
     fn fit(&self, cohort: &Cohort) -> Result<Self::Model> {
         let Self { level, hold_out, seed, .. } = *self;
         Conformal { learner: (), level, hold_out, seed }.check_parameters()?;
-        if cohort.outcome().task() == Task::Survival {
-            return Err(Error::unsupported("conformal prediction", Task::Survival));
-        }
         // The proof needs calibration records drawn like new ones, which stratified ones are not.
         let folds = hold_out.map_or(Folds::new(), |share| Folds::hold_out(share).unstratified());
         let split = match folds.seed(seed).split(cohort) {
@@ -159,18 +150,27 @@ impl<L: Learner> Learner for Conformal<L> {
             (inner, by_fold.into_iter().collect::<Result<Vec<_>>>()?.concat())
         };
         let (rows, errors): (Vec<usize>, Vec<f64>) = errors.into_iter().unzip();
-        let patients = Units::new(rows.iter().filter_map(|&row| Some(split.as_ref()?.units.of_row[row])));
+        let patients = split.map(|split| Vec::from_iter(rows.iter().map(|&row| split.units.of_row[row])));
+        let quantile = ConformalQuantile::new(&errors, None, patients.as_deref(), level);
+        let bound = match cohort.outcome() {
+            Outcome::Numbers(numbers) => OutcomeBound::of(numbers),
+            _ => OutcomeBound::None,
+        };
         Ok(ConformalModel {
             inner,
-            threshold: conformal_quantile(&errors, &patients, level),
+            threshold: quantile.value,
             level,
-            calibrated_on: patients.len(),
-            is_never_negative: matches!(cohort.outcome(), Outcome::Numbers(all) if all.iter().all(|&x| x >= 0.0)),
+            calibrated_on: quantile.patients,
+            bound,
         })
     }
 
     fn supports(&self, task: Task) -> bool {
-        matches!(task, Task::Classification | Task::Regression) && self.learner.supports(task)
+        self.learner.supports(task)
+    }
+
+    fn supports_causes(&self) -> bool {
+        self.learner.supports_causes()
     }
 }
 
@@ -187,12 +187,19 @@ impl<M> ConformalModel<M> {
                 estimate.set_level = Some(self.level);
             }
             Estimate::Number(number) => {
-                let least = if self.is_never_negative { number.value.min(0.0) } else { f64::NEG_INFINITY };
                 let interval =
                     self.threshold.map(|margin| Interval::around(number.value, margin, self.level));
-                number.interval = interval.map(|interval| interval.map(|end| end.max(least)));
+                *number = self.bound.estimate(number.value, interval);
             }
-            _ => return prediction,
+            Estimate::Survival(curve) => {
+                curve.own_time = self.threshold.map(|height| {
+                    let reached = curve.steps.iter().find(|step| step.probability <= height);
+                    let time =
+                        if height < 1.0 { reached.map_or(curve.follow_up, |step| step.time) } else { 0.0 };
+                    Interval::new(time, f64::INFINITY, self.level)
+                });
+            }
+            Estimate::Abstained(_) => return prediction,
         }
         if self.threshold.is_none() && !prediction.flags.contains(&Flag::TooFewRecords) {
             prediction.flags.push(Flag::TooFewRecords);

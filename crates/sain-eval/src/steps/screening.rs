@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 use sain_core::{Cohort, Column, Configurable, Labels, Learner, Outcome, Parameter, Result, Run, Task};
-use sain_stats::{BaselineHazard, Moments, pearson};
+use sain_stats::{Moments, RiskSets, pearson};
 use serde::{Deserialize, Serialize};
 
 use super::SelectionModel;
@@ -53,9 +53,11 @@ impl<L> PearsonScreen<L> {
     }
 
     fn kept(&self, cohort: &Cohort) -> Result<Vec<bool>> {
-        let (columns, outcome) = (cohort.table().columns(), Variable::of_outcome(cohort)?);
-        let weakness =
-            |column| Variable::of(column).map_or(f64::NAN, |criterion| -criterion.strength(&outcome, cohort));
+        let (columns, outcomes) = (cohort.table().columns(), Variable::of_outcome(cohort)?);
+        let strength = |criterion: Variable| {
+            outcomes.iter().map(|it| criterion.strength(it, cohort)).fold(0.0, f64::max)
+        };
+        let weakness = |column| Variable::of(column).map_or(f64::NAN, |criterion| -strength(criterion));
         let weaknesses: Vec<f64> = columns.par_iter().map(weakness).collect();
         let repeats = |a: usize, b: usize, limit: f64| {
             let both = columns[a].numbers().zip(columns[b].numbers());
@@ -89,17 +91,19 @@ impl<'a> Variable<'a> {
         column.numbers().map(Self::Ordered).or(column.labels().map(Self::Categories))
     }
 
-    fn of_outcome(cohort: &'a Cohort) -> Result<Self> {
-        Ok(match cohort.outcome() {
-            Outcome::Classes(labels) => Self::Categories(labels),
-            Outcome::Numbers(numbers) => Self::Ordered(numbers.into()),
-            Outcome::Survival { times, events } => {
-                let hazard = BaselineHazard::nelson_aalen(times, events, cohort.weights())?;
-                Self::Ordered(
-                    times.iter().zip(events).map(|(&time, &e)| f64::from(e) - hazard.at(time)).collect(),
-                )
-            }
-        })
+    /// The outcome, or each of its competing causes.
+    fn of_outcome(cohort: &'a Cohort) -> Result<Vec<Self>> {
+        let (times, events) = match cohort.outcome() {
+            Outcome::Classes(labels) => return Ok(vec![Self::Categories(labels)]),
+            Outcome::Numbers(numbers) => return Ok(vec![Self::Ordered(numbers.into())]),
+            Outcome::Survival { times, events } => (times, events),
+        };
+        let residuals = |events: &[bool]| {
+            Ok(Self::Ordered(RiskSets::new(times, events, cohort.weights())?.martingale_residuals().into()))
+        };
+        let Some(causes) = cohort.causes() else { return Ok(vec![residuals(events)?]) };
+        let events_of = |cause| Vec::from_iter((0..cohort.len()).map(|row| causes.code(row) == Some(cause)));
+        (0..causes.levels().len()).map(|cause| residuals(&events_of(cause))).collect()
     }
 
     /// From 0 to 1; 0 where either is constant.

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sain_eval::{Conformal, Contenders, Evaluator, Measure, compare, evaluate};
 
-use crate::support::{Line, rng, with_signal};
+use crate::support::{Line, Rule, rng, with_signal, yes_with};
 
 #[test]
 fn pairing_shows_a_gap_that_the_separate_intervals_hide() {
@@ -41,4 +41,18 @@ fn a_method_that_fails_is_listed_and_the_others_have_their_costs() {
     assert!(cost.model_bytes > 100 && cost.peak_bytes == Some(2));
     assert!(compare(&Contenders::new().with("broken", Line(-1.0)), &cohort).is_err());
     assert!(compare(&Contenders::new(), &cohort).is_err());
+}
+
+#[test]
+fn a_model_that_refuses_to_be_saved_is_compared_all_the_same() {
+    let contenders = Contenders::new().with("own", Rule::new(|_| yes_with(0.4)));
+    let comparison = compare(&contenders, &with_signal(30, 1.0, &mut rng(3))).unwrap();
+    assert!(comparison.skipped.is_empty());
+    assert!(serde_json::to_value(&comparison).unwrap()["methods"][0]["model_bytes"].is_null());
+}
+
+impl serde::Serialize for Rule {
+    fn serialize<S: serde::Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+        Err(serde::ser::Error::custom("a function cannot be saved"))
+    }
 }

@@ -58,3 +58,26 @@ fn visits_of_one_patient_count_once() {
     assert!(visits(8).flags.contains(&Flag::TooFewRecords));
     assert_eq!(visits(9).number().unwrap().interval.map(|interval| interval.level), Some(0.9));
 }
+
+#[test]
+fn patients_outlive_their_conformal_time_as_often_as_the_level_says() {
+    let mut rng = rng(5);
+    let mut draw = |rows: usize, censored_by: f64| {
+        let table = uniform(rows, 2, &mut rng);
+        let (mut times, mut events) = (Vec::new(), Vec::new());
+        for x in table.columns()[0].numbers().unwrap().iter() {
+            let (time, censoring) =
+                (-rng.random::<f64>().ln() * (2.0 * x).exp(), rng.random::<f64>() * censored_by);
+            times.push(time.min(censoring));
+            events.push(time < censoring);
+        }
+        Cohort::new(&table, Outcome::Survival { times, events }).unwrap()
+    };
+    let model = Conformal::new(Line(1.0)).level(0.8).fit(&draw(1500, 20.0)).unwrap();
+    // Censoring in the test cohort is corrected for, so it scores like one that has none.
+    for censored_by in [1e9, 4.0] {
+        let evaluation =
+            Evaluator::new().resamples(20).validate_saved(&model, &draw(1500, censored_by)).unwrap();
+        assert!((0.78..0.86).contains(&evaluation.metrics[&Measure::Coverage].value), "{evaluation}");
+    }
+}

@@ -3,60 +3,14 @@ use std::sync::{Arc, Mutex};
 
 use approx::assert_abs_diff_eq;
 use rand::RngExt;
-use sain_core::{Cohort, Column, Labels, Learner, Model, Outcome, Prediction, Progress, Result, Table};
+use sain_core::{
+    Choice, Cohort, Column, ErrorKind, Labels, Learner, Model, Outcome, Prediction, Progress, Result, Table,
+};
 use sain_eval::Measure::*;
-use sain_eval::{Evaluator, Folds, evaluate};
+use sain_eval::{Evaluator, Folds, PearsonScreen, Tuned, evaluate};
 use sain_stats::{Moments, sigmoid};
 
-use crate::support::{Line, LineModel, Rule, classes, rng, uniform, with_signal, yes_with};
-
-fn quick() -> Evaluator {
-    Evaluator::new().resamples(200)
-}
-
-#[test]
-fn intervals_hold_the_population_value_about_as_often_as_they_say() {
-    let (rule, mut rng) = (Rule::new(|x| yes_with(sigmoid(3.0 * x))), rng(1));
-    let population = with_signal(100_000, 3.0, &mut rng);
-    let truth = Evaluator::new().resamples(20).validate(&rule, &population, &population).unwrap().metrics;
-    assert_abs_diff_eq!(truth[&CalibrationSlope].value, 1.0, epsilon = 0.02);
-    let trials: Vec<_> = (0..200)
-        .map(|_| quick().level(0.9).evaluate(&rule, &with_signal(200, 3.0, &mut rng)).unwrap().metrics)
-        .collect();
-    for measure in [Accuracy, F1, Auc, Brier, CalibrationSlope] {
-        let held = trials
-            .iter()
-            .filter(|scores| scores[&measure].interval().contains(truth[&measure].value))
-            .count();
-        // 180 are expected, with a standard deviation of 4.2.
-        assert!((167..=193).contains(&held), "{held} of 200 intervals hold {measure}");
-    }
-}
-
-#[test]
-fn repeats_and_copies_do_not_narrow_the_intervals() {
-    let (rule, cohort) = (Rule::new(|x| yes_with(sigmoid(x))), with_signal(100, 2.0, &mut rng(2)));
-    let width = |evaluator: Evaluator, cohort: &Cohort| {
-        let score = evaluator.evaluate(&rule, cohort).unwrap().metrics[&Brier];
-        score.high - score.low
-    };
-    let plain = width(Evaluator::new(), &cohort);
-    let copied = cohort.select(&Vec::from_iter((0..500).map(|row| row % 100)));
-    for other in
-        [width(Evaluator::new().folds(Folds::new().repeats(5)), &cohort), width(Evaluator::new(), &copied)]
-    {
-        assert_abs_diff_eq!(other / plain, 1.0, epsilon = 0.15);
-    }
-}
-
-#[test]
-fn a_flawless_score_still_has_an_interval() {
-    let table = uniform(20, 1, &mut rng(3));
-    let cohort = classes(&table, table.columns()[0].numbers().unwrap().iter().map(|&x| x > 0.0));
-    let scores = quick().evaluate(&Rule::new(|x| yes_with(sigmoid(x))), &cohort).unwrap().metrics;
-    assert_eq!(scores[&Accuracy].interval(), sain_stats::wilson(20.0, 20.0, 0.95));
-    assert!(scores[&Auc].value == 1.0 && scores[&Auc].low < 0.8 && !scores.contains_key(&CalibrationSlope));
-}
+use crate::support::{Line, LineModel, Rule, classes, quick, rng, uniform, with_signal, yes_with};
 
 #[test]
 fn copies_with_random_labels_are_learned_only_under_random_folds() {
@@ -80,7 +34,10 @@ impl Learner for Counting {
     }
 
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
-        let others = |row| cohort.select(&Vec::from_iter((0..cohort.len()).filter(|&other| other != row)));
+        let patients = cohort.patients();
+        let others = |row: usize| {
+            cohort.select(&Vec::from_iter((0..cohort.len()).filter(|&it| patients[it] != patients[row])))
+        };
         Some(
             (0..cohort.len())
                 .map(|row| Line(1e3).fit(&others(row))?.predict_one(&cohort.table().record(row)))
@@ -90,13 +47,13 @@ impl Learner for Counting {
 }
 
 #[test]
-fn leave_one_out_takes_the_shortcut_for_lone_rows_and_withholds_ranking() {
+fn leave_one_out_takes_the_shortcut_and_withholds_ranking() {
     let lone = with_signal(30, 0.0, &mut rng(5));
     let paired = lone.clone().with_groups((0..30).map(|row| row.max(1)).collect()).unwrap();
-    for (cohort, fits) in [(lone, 0), (paired, 1)] {
+    for cohort in [lone, paired] {
         let (learner, evaluator) = (Counting(AtomicUsize::new(0)), quick().folds(Folds::leave_one_out()));
         let evaluation = evaluator.evaluate(&learner, &cohort).unwrap();
-        assert_eq!(learner.0.into_inner(), fits);
+        assert_eq!(learner.0.into_inner(), 0);
         assert_eq!(evaluation, evaluator.evaluate(&Line(1e3), &cohort).unwrap());
         let contenders = sain_eval::Contenders::new().with("only", Counting(AtomicUsize::new(0)));
         let standing = evaluator.compare(&contenders, &cohort).unwrap().methods.remove(0);
@@ -169,8 +126,8 @@ fn calibration_bins_follow_a_calibrated_model() {
 
 fn followed(times: impl Fn(usize) -> f64, events: impl Fn(usize) -> bool) -> Cohort {
     let outcome =
-        Outcome::Survival { times: (0..40).map(times).collect(), events: (0..40).map(events).collect() };
-    Cohort::new(&uniform(40, 2, &mut rng(10)), outcome).unwrap()
+        Outcome::Survival { times: (0..40).map(&times).collect(), events: (0..40).map(events).collect() };
+    Cohort::new(&uniform(40, 2, &mut rng(times(39) as u64)), outcome).unwrap()
 }
 
 #[test]
@@ -236,10 +193,72 @@ fn bad_settings_and_bad_predictions_are_errors() {
         new().resamples(0),
         new().positive("?"),
         new().horizon(1.0),
+        new().threshold(1.5),
         new().subgroups(["?"]),
     ] {
         assert!(evaluator.evaluate(&Line(1.0), &cohort).is_err());
     }
     assert!(evaluate(&Rule::new(|_| yes_with(f64::NAN)), &cohort).is_err());
     assert!(evaluate(&Line(1.0), &classes(cohort.table(), [true; 30])).is_err());
+}
+
+#[test]
+fn a_subgroup_with_wrong_risks_stands_out() {
+    let cohort = with_signal(3000, 2.0, &mut rng(15));
+    let [x, site, ..] = cohort.table().columns() else { unreachable!() };
+    let is_north = Vec::from_iter(site.numbers().unwrap().iter().map(|&it| it > 0.5));
+    let shifted = x
+        .numbers()
+        .unwrap()
+        .iter()
+        .zip(&is_north)
+        .map(|(x, &north)| 2.0 * x + f64::from(north))
+        .collect::<Vec<_>>();
+    let sites = Column::nominal("site", is_north.iter().map(|&north| if north { "north" } else { "south" }));
+    let cohort = cohort.with_table(&Table::new([Column::numeric("x", shifted), sites]).unwrap()).unwrap();
+    let evaluator = quick().level(0.99).subgroups(["site"]);
+    let mut groups = evaluator.evaluate(&Rule::new(|x| yes_with(sigmoid(x))), &cohort).unwrap().subgroups;
+    groups.sort_by_key(|group| group.records);
+    let (north, south) = (&groups[0], &groups[1]);
+    assert!(north.reference == "south" && south.differences.is_empty() && north.calibration.len() == 5);
+    let gap = north.differences[&CalibrationIntercept];
+    assert!(gap.interval().contains(-1.0) && gap.high < -0.5, "{gap}");
+    assert!(north.differences[&Auc].interval().contains(0.0));
+    assert!(north.mean_risk.is_some_and(|risk| risk.predicted > risk.observed + 0.1));
+}
+
+#[test]
+fn each_fold_says_what_it_chose() {
+    let learner = PearsonScreen::new(Tuned::over("penalty", [1e4, 1.0], Line)).most(1);
+    let evaluation =
+        quick().folds(Folds::k_fold(3)).evaluate(&learner, &with_signal(150, 4.0, &mut rng(16))).unwrap();
+    assert_eq!(Vec::from_iter(evaluation.choices.iter().map(|it| it.fold)), [0, 1, 2]);
+    assert_eq!(
+        evaluation.choice_counts(),
+        [(&Choice::new("criteria", "x0"), 3), (&Choice::new("penalty", 1), 3)]
+    );
+}
+
+#[test]
+fn the_table_of_predictions_gives_the_scores_again() {
+    let cohort = with_signal(60, 2.0, &mut rng(17)).select(&Vec::from_iter(10..60));
+    let evaluation = quick().folds(Folds::k_fold(3).repeats(2)).evaluate(&Line(1.0), &cohort).unwrap();
+    let table = evaluation.predictions().unwrap();
+    assert_eq!(table.ids(), [cohort.table().ids(); 2].concat());
+    let risks = table.column("probability_yes").unwrap().numbers().unwrap();
+    let truths = table.column("observed").unwrap().labels().unwrap().iter();
+    let errors =
+        risks.iter().zip(truths).map(|(risk, truth)| (risk - f64::from(truth == Some("yes"))).powi(2));
+    assert_abs_diff_eq!(errors.sum::<f64>() / 100.0, evaluation.metrics[&Brier].value, epsilon = 1e-12);
+}
+
+#[test]
+fn an_evaluation_and_a_comparison_can_be_cancelled() {
+    use std::ops::ControlFlow::{Break, Continue};
+    let evaluator =
+        quick().progress(Progress::cancellable(|done, _| if done < 3 { Continue(()) } else { Break(()) }));
+    let (cohort, contenders) =
+        (with_signal(40, 2.0, &mut rng(18)), sain_eval::Contenders::new().with("a", Line(1.0)));
+    assert_eq!(evaluator.evaluate(&Line(1.0), &cohort).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(evaluator.compare(&contenders, &cohort).unwrap_err().kind(), ErrorKind::Cancelled);
 }

@@ -5,6 +5,8 @@ mod conformal;
 mod conformance;
 mod evaluation;
 mod folds;
+mod intervals;
+mod outside;
 mod references;
 mod steps;
 mod support;

@@ -1,9 +1,10 @@
-//! Every measure against scikit-learn 1.9 and scikit-survival, on tied and weighted data that a formula gives.
+//! Every measure against scikit-learn 1.9, scikit-survival 0.28, lifelines 0.30 and statsmodels 0.15,
+//! on tied and weighted data that a formula gives.
 
 use approx::assert_abs_diff_eq;
 use sain_core::{
-    ClassEstimate, Cohort, Column, Labels, NumberEstimate, Outcome, Prediction, SurvivalEstimate,
-    SurvivalStep, Table,
+    ClassEstimate, Cohort, Column, CurvePoint, Incidence, Labels, NumberEstimate, Outcome, Prediction,
+    SurvivalEstimate, SurvivalStep, Table,
 };
 use sain_eval::Measure::*;
 use sain_eval::{Evaluation, Evaluator, Measure};
@@ -35,7 +36,7 @@ fn check(
     cohort: &Cohort,
     expected: &[(Measure, f64)],
 ) -> Evaluation {
-    let evaluation = evaluator.validate(&Rule::new(rule), cohort, cohort).unwrap();
+    let evaluation = evaluator.validate_saved(&Rule::new(rule), cohort).unwrap();
     for &(measure, value) in expected {
         let score = evaluation.metrics[&measure];
         assert!((score.value - value).abs() < 1e-8, "{measure} is {}, not {value}", score.value);
@@ -58,6 +59,8 @@ fn two_classes() {
         (Brier, 0.2820925),
         (LogLoss, 0.818988476),
         (CalibrationSlope, 0.236608872),
+        (CalibrationIntercept, -1.351914106),
+        (ObservedExpected, 0.535058297),
     ];
     let Evaluation { curves, metrics, .. } = check(Evaluator::new(), yes_with, &cohort, &expected);
     assert_eq!(curves.confusion, [[98.0, 75.0], [20.0, 47.0]]);
@@ -77,6 +80,28 @@ fn two_classes() {
     assert_abs_diff_eq!([point.net_benefit.value, point.treat_all][..], benefits, epsilon = 1e-12);
 
     check(Evaluator::new().positive("no"), yes_with, &cohort, &[(Recall, 0.566473988), (Auc, 0.615520663)]);
+}
+
+#[test]
+fn a_threshold_decides_who_is_called_positive() {
+    let cohort = weighted(classes(&table(), ROWS.map(|row| scatter(row, 7) < signal(row) * 0.7)));
+    let expected =
+        [(Recall, 0.865671642), (Precision, 0.300518135), (Specificity, 0.219653179), (Npv, 0.808510638)];
+    let evaluation = check(Evaluator::new().threshold(0.3), yes_with, &cohort, &expected);
+    assert_eq!(evaluation.curves.confusion, [[38.0, 135.0], [9.0, 58.0]]);
+}
+
+#[test]
+fn ici_is_the_mean_gap_from_lowess() {
+    let cohort = classes(&table(), ROWS.map(|row| scatter(row, 7) < signal(row) * 0.7));
+    check(Evaluator::new(), yes_with, &cohort, &[(Ici, 0.235254842)]);
+
+    // Past 100 different probabilities, close ones share a line.
+    let risk = |row: usize| 0.02 + 0.96 * ((row * 37 % 120) as f64 / 119.0).powi(2);
+    let table = Table::new([Column::numeric("risk", ROWS.map(risk))]).unwrap();
+    let cohort = classes(&table, ROWS.map(|row| scatter(row, 7) < risk(row).sqrt()));
+    let found = check(Evaluator::new(), yes_with, &cohort, &[]).metrics[&Ici].value;
+    assert_abs_diff_eq!(found, 0.090179859, epsilon = 1e-4);
 }
 
 #[test]
@@ -107,7 +132,13 @@ fn numbers() {
     let outcome = Outcome::Numbers(ROWS.map(|row| signal(row) + scatter(row, 7) - 0.4).collect());
     let cohort = weighted(Cohort::new(&table(), outcome).unwrap());
     let rule = |value| NumberEstimate { value, interval: None }.into();
-    let expected = [(Mae, 0.294092409), (Rmse, 0.342582365), (R2, 0.365125670)];
+    let expected = [
+        (Mae, 0.294092409),
+        (Rmse, 0.342582365),
+        (R2, 0.365125670),
+        (CalibrationIntercept, 0.152310231),
+        (CalibrationSlope, 1.26867779),
+    ];
     let evaluation = check(Evaluator::new(), rule, &cohort, &expected);
     assert_abs_diff_eq!(evaluation.metrics[&R2].trivial.unwrap(), 0.0, epsilon = 1e-12);
 }
@@ -134,11 +165,84 @@ fn followed(delay: f64) -> Cohort {
 #[test]
 fn survival() {
     let expected =
-        [(HarrellC, 0.615699806), (UnoC, 0.588656146), (Brier, 0.226147726), (IntegratedBrier, 0.137156003)];
+        [(HarrellC, 0.612558948), (UnoC, 0.588656146), (Brier, 0.226147726), (IntegratedBrier, 0.137156003)];
     let evaluation = check(Evaluator::new().horizon(30.0), decaying, &followed(0.5), &expected);
     assert_abs_diff_eq!(evaluation.curves.brier_by_time[9].value, 0.129504259, epsilon = 1e-8);
     // A censoring at an event's time counts as just after it.
     check(Evaluator::new().horizon(30.0), decaying, &followed(0.0), &expected[..2]);
+}
+
+#[test]
+fn survival_at_the_horizon() {
+    let expected = [
+        (Auc, 0.69385561),
+        (ObservedExpected, 0.996310912),
+        (CalibrationIntercept, 0.059047937),
+        (CalibrationSlope, 0.732238080),
+        (Recall, 0.669185783),
+    ];
+    let evaluation =
+        check(Evaluator::new().horizon(30.0).threshold(0.5), decaying, &followed(0.5), &expected);
+    assert_abs_diff_eq!(net_benefit(&evaluation, 0.3), 0.294449622, epsilon = 1e-8);
+    assert_abs_diff_eq!(net_benefit(&evaluation, 0.6), 0.099971555, epsilon = 1e-8);
+}
+
+fn net_benefit(evaluation: &Evaluation, threshold: f64) -> f64 {
+    evaluation.curves.decision.iter().find(|point| point.threshold == threshold).unwrap().net_benefit.value
+}
+
+#[test]
+fn competing_causes() {
+    let rule = |signal: f64| {
+        let mut curve = decaying(signal).survival().unwrap().clone();
+        for (cause, share) in [("2", 1.0 - signal), ("1", signal)] {
+            let point = |step: &SurvivalStep| CurvePoint {
+                probability: share * (1.0 - step.probability),
+                band: None,
+            };
+            curve
+                .incidence
+                .push(Incidence { cause: cause.into(), points: curve.steps.iter().map(point).collect() });
+        }
+        curve.into()
+    };
+    let cause =
+        |row: usize| (!row.is_multiple_of(3)).then(|| if scatter(row, 11) < signal(row) { "1" } else { "2" });
+    let cohort = followed(0.5).with_causes(Labels::new(ROWS.map(cause))).unwrap();
+    let evaluation = check(Evaluator::new().horizon(30.0), rule, &cohort, &[(Brier, 0.226147726)]);
+    let measures = [ObservedExpected, Auc, Brier, CalibrationIntercept, CalibrationSlope];
+    let expected = [
+        ([0.878595743, 0.809462676, 0.142640206, -0.162133312, 0.960916236], 0.742272180, 0.157711825),
+        ([1.169856917, 0.563860976, 0.178436682, 0.230422480, 0.716963389], 0.546931408, 0.090840371),
+    ];
+    assert_eq!(evaluation.causes.len(), 2);
+    for (of_cause, (values, concordance, benefit)) in evaluation.causes.iter().zip(expected) {
+        assert_abs_diff_eq!(measures.map(|it| of_cause.metrics[&it].value)[..], values, epsilon = 1e-7);
+        assert_abs_diff_eq!(of_cause.metrics[&HarrellC].value, concordance, epsilon = 1e-8);
+        assert_abs_diff_eq!(net_benefit(of_cause, 0.15), benefit, epsilon = 1e-8);
+    }
+    let table = evaluation.predictions().unwrap();
+    let cell = |name: &str| table.column(name).unwrap().get(4).as_number().unwrap();
+    assert_abs_diff_eq!(cell("incidence_1"), signal(4) * cell("risk"), epsilon = 1e-12);
+    assert!(Evaluator::new().validate_saved(&Rule::new(decaying), &cohort).is_err());
+    assert!(Evaluator::new().evaluate(&Rule::new(decaying), &cohort).is_err());
+}
+
+#[test]
+fn what_happens_after_the_horizon_changes_no_score() {
+    let Outcome::Survival { mut times, mut events } = followed(0.5).outcome().clone() else { unreachable!() };
+    for row in ROWS {
+        if times[row] > 20.0 {
+            (times[row], events[row]) = (21.0 + (row % 7) as f64, !events[row]);
+        }
+    }
+    let changed = Cohort::new(&table(), Outcome::Survival { times, events }).unwrap();
+    let [before, after] = [followed(0.5), changed]
+        .map(|cohort| check(Evaluator::new().horizon(20.0), decaying, &cohort, &[]).metrics);
+    assert!(before.len() >= 9 && before.keys().eq(after.keys()));
+    for (measure, score) in before {
+        assert_abs_diff_eq!(score.value, after[&measure].value, epsilon = 1e-9);
+    }
 }
 
 #[test]

@@ -119,6 +119,10 @@ impl Model for LineModel {
     }
 }
 
+pub(crate) fn quick() -> sain_eval::Evaluator {
+    sain_eval::Evaluator::new().resamples(200)
+}
+
 pub(crate) fn rng(seed: u64) -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }

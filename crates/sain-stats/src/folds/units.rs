@@ -1,15 +1,15 @@
 //! The sets of rows that are never split: groups, and copies of a row.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
-use sain_core::{Cells, Cohort, Column, Table, Value};
+use sain_core::{Cells, Cohort, DisjointSets, Table};
 
 /// Equal rows are copies when fewer chance matches than this are expected among all the rows.
 /// The margin is wide because the expectation takes the columns to be independent.
 const CHANCE_MATCHES: f64 = 1e-3;
 
-/// Each row's unit, numbered from 0 as they first appear.
+/// The sets of rows that a split keeps together, numbered from 0 as they first appear.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Units {
     /// Each row's unit.
@@ -20,19 +20,56 @@ pub struct Units {
 impl Units {
     /// Groups and copies, with notes on both.
     pub fn of(cohort: &Cohort) -> (Self, Vec<String>) {
-        let (mut links, mut notes) = (Links((0..cohort.len()).collect()), Vec::new());
-        if let Some(groups) = cohort.groups() {
-            let firsts = first_rows(groups);
-            let count = firsts.iter().enumerate().filter(|(row, first)| row == *first).count();
-            notes.push(format!("the {} records form {count} groups, and no group is split", cohort.len()));
-            firsts.into_iter().enumerate().for_each(|(row, first)| _ = links.join(row, first));
+        let (patients, mut notes) = (Self::new(cohort.patients()), Vec::new());
+        if patients.len() < cohort.len() {
+            notes.push(format!(
+                "the {} records form {} groups, and no group is split",
+                cohort.len(),
+                patients.len()
+            ));
         }
-        let joined =
-            copies(cohort.table()).into_iter().filter(|&(row, first)| links.join(row, first)).count();
-        if joined > 0 {
+        let mut sets = DisjointSets::new(patients.len());
+        for (row, first) in Self::copies(cohort.table()) {
+            sets.join(patients.of_row[row], patients.of_row[first]);
+        }
+        let units = Self::new(patients.of_row.iter().map(|&patient| sets.root(patient)));
+        if units.len() < patients.len() {
+            let joined = patients.len() - units.len();
             notes.push(format!("{joined} records copy another in every criterion, and stay with it"));
         }
-        (Self::new((0..cohort.len()).map(|row| links.root(row))), notes)
+        (units, notes)
+    }
+
+    /// Each row that repeats an earlier one beyond chance, with that earlier row.
+    pub fn copies(table: &Table) -> Vec<(usize, usize)> {
+        let (distinct, repeats): (Vec<_>, Vec<_>) =
+            table.originals().into_iter().enumerate().partition(|(row, first)| row == first);
+        let mut suspects = Vec::from_iter(repeats.into_iter().map(|pair| (pair, table.len() as f64)));
+        for column in table.columns() {
+            if suspects.iter().all(|(_, expected)| *expected < CHANCE_MATCHES) {
+                break;
+            }
+            let Ok(values) = table.with_columns([column.clone()]).map(|alone| alone.originals()) else {
+                continue;
+            };
+            // Counting distinct rows keeps the copies from making their own values look common.
+            let mut counts = vec![0; table.len()];
+            distinct.iter().for_each(|&(row, _)| counts[values[row]] += 1);
+            // A shared recording or text is as good as many cells.
+            let is_varied = 2 * counts.iter().filter(|&&count| count > 0).count() > distinct.len();
+            let strength = if is_varied && matches!(column.cells(), Cells::Values(_)) { 4 } else { 1 };
+            // Gaps come in runs, so a shared gap is no evidence.
+            for ((_, first), expected) in
+                suspects.iter_mut().filter(|((_, first), _)| !column.is_missing(*first))
+            {
+                *expected *= (f64::from(counts[values[*first]]) / distinct.len() as f64).powi(strength);
+            }
+        }
+        suspects
+            .into_iter()
+            .filter(|(_, expected)| *expected < CHANCE_MATCHES)
+            .map(|(pair, _)| pair)
+            .collect()
     }
 
     pub(super) fn ignoring_groups(cohort: &Cohort) -> (Self, Vec<String>) {
@@ -73,89 +110,4 @@ pub(super) fn numbered<K: Hash + Eq>(keys: impl IntoIterator<Item = K>) -> Vec<u
         *known.entry(key).or_insert(next)
     };
     keys.into_iter().map(number).collect()
-}
-
-/// For each row, the first row with the same key.
-fn first_rows<K: Hash + Eq>(keys: &[K]) -> Vec<usize> {
-    let mut known = HashMap::new();
-    keys.iter().enumerate().map(|(row, key)| *known.entry(key).or_insert(row)).collect()
-}
-
-/// A union-find forest over rows.
-struct Links(Vec<usize>);
-
-impl Links {
-    fn root(&mut self, mut row: usize) -> usize {
-        while self.0[row] != row {
-            self.0[row] = self.0[self.0[row]];
-            row = self.0[row];
-        }
-        row
-    }
-
-    /// Whether the rows were apart until now.
-    fn join(&mut self, a: usize, b: usize) -> bool {
-        let (a, b) = (self.root(a), self.root(b));
-        self.0[a.max(b)] = a.min(b);
-        a != b
-    }
-}
-
-/// Each row that repeats an earlier one beyond chance, with that earlier row.
-fn copies(table: &Table) -> Vec<(usize, usize)> {
-    let mut digests = vec![0u64; table.len()];
-    for column in table.columns() {
-        for (row, digest) in digests.iter_mut().enumerate() {
-            let wide =
-                u128::from(*digest ^ cell_key(column, row) ^ 0x2545_F491_4F6C_DD1D) * 0x9E37_79B9_7F4A_7C15;
-            *digest = (wide >> 64) as u64 ^ wide as u64;
-        }
-    }
-    let (distinct, mut repeats): (Vec<_>, Vec<_>) =
-        first_rows(&digests).into_iter().enumerate().partition(|(row, first)| row == first);
-    if repeats.is_empty() {
-        return repeats;
-    }
-    let mut expected = vec![table.len() as f64; repeats.len()];
-    for column in table.columns() {
-        // Counting distinct rows keeps the copies from making their own values look common.
-        let mut counts = HashMap::<u64, f64>::new();
-        distinct.iter().for_each(|&(row, _)| *counts.entry(cell_key(column, row)).or_default() += 1.0);
-        // Gaps come in runs, so a shared gap is no evidence. A shared recording or text is as good as many cells.
-        let strength = if matches!(column.cells(), Cells::Values(_)) && 2 * counts.len() > distinct.len() {
-            4
-        } else {
-            1
-        };
-        for (&(_, first), expected) in
-            repeats.iter().zip(&mut expected).filter(|(r, _)| !column.is_missing(r.1))
-        {
-            *expected *= (counts[&cell_key(column, first)] / distinct.len() as f64).powi(strength);
-        }
-    }
-    let mut expected = expected.into_iter();
-    repeats.retain(|_| expected.next().is_some_and(|matches| matches < CHANCE_MATCHES));
-    repeats
-}
-
-/// A number that equal cells of a column share.
-fn cell_key(column: &Column, row: usize) -> u64 {
-    let bits = |number: &f64| if number.is_nan() { u64::MAX } else { (number + 0.0).to_bits() };
-    let value = match column.cells() {
-        Cells::Numbers(numbers) => return bits(&numbers[row]),
-        Cells::Labels(labels) => return labels.codes()[row].into(),
-        Cells::Values(values) => &values[row],
-    };
-    let mut hasher = DefaultHasher::new();
-    match value {
-        Value::Missing => {}
-        Value::Number(number) => hasher.write_u64(bits(number)),
-        Value::Text(text) => text.hash(&mut hasher),
-        Value::Signal(signal) => signal.channels().flatten().for_each(|x| hasher.write_u64(bits(x))),
-        Value::Image(image) => image.pixels().iter().for_each(|pixel| hasher.write_u32(pixel.to_bits())),
-        Value::Set(members) => members.hash(&mut hasher),
-        Value::Vector(numbers) => numbers.iter().for_each(|x| hasher.write_u64(bits(x))),
-        Value::Bits(flags) => flags.hash(&mut hasher),
-    }
-    hasher.finish()
 }
