@@ -6,16 +6,33 @@
 //! statistic for categories, signals, images and text.
 
 use rayon::prelude::*;
-use sain_core::Kind;
-use sain_encode::{Criterion, FittedMetric, Point};
+use sain_core::{Cohort, Kind, evenly};
+use sain_encode::{Criterion, FittedMetric, Point, Points};
+use sain_stats::Patients;
 use serde::{Deserialize, Serialize};
 
-use sain_core::evenly;
+/// The numbers that scores depend on, which a model keeps. The defaults are those of the first models.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Limits {
+    /// Criteria that are compared pair by pair are scored on a sample of about this many records.
+    most_paired: usize,
+    /// A side with fewer records than this has no variance of its own worth using.
+    fewest_for_variance: f64,
+    /// Nor has a side of n records whose variance is under this share of the repository's, over n.
+    least_variance: f64,
+}
 
-/// Criteria that are compared pair by pair are scored on a sample of about this many records.
-const MOST_PAIRED: usize = 160;
-/// A side with fewer records than this has no variance of its own worth using.
-const FEWEST_FOR_VARIANCE: f64 = 2.5;
+impl Default for Limits {
+    fn default() -> Self {
+        Self { most_paired: 160, fewest_for_variance: 2.5, least_variance: 0.25 }
+    }
+}
+
+impl Limits {
+    pub(crate) fn are_sound(&self) -> bool {
+        (1..=1000).contains(&self.most_paired)
+    }
+}
 
 /// How a criterion's power to tell two classes apart is measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +57,29 @@ pub(crate) struct Case<'a> {
     pub(crate) point: Point<'a>,
     pub(crate) class: usize,
     pub(crate) weight: f64,
+    /// How many people it stands for: less than 1 where a patient has several cases.
+    pub(crate) people: f64,
+}
+
+impl<'a> Case<'a> {
+    /// A cohort's rows, where a patient's count as one between them. `class` also gives a factor of the weight.
+    pub(crate) fn of_rows(
+        cohort: &Cohort,
+        points: &'a Points,
+        class: impl Fn(usize) -> (usize, f64),
+    ) -> Vec<Self> {
+        let case = |(row, people): (usize, f64)| {
+            let (class, factor) = class(row);
+            Self { point: points.get(row), class, weight: factor * people * cohort.weight(row), people }
+        };
+        let people = Patients::of(cohort).shared_weights(None);
+        people.into_iter().enumerate().map(case).filter(|case| case.weight > 0.0).collect()
+    }
+
+    /// Its part of its patient's squared weight.
+    fn squared_weight(&self) -> f64 {
+        self.weight.powi(2) / self.people
+    }
 }
 
 /// Weighted sums over one class's known values.
@@ -74,10 +114,10 @@ impl Sums {
     }
 
     /// The variance, unless it is so small, or from so few, that it could make a score huge by accident.
-    fn guarded_variance(&self, overall: f64) -> f64 {
+    fn guarded_variance(&self, overall: f64, limits: Limits) -> f64 {
         match self.variance() {
-            _ if self.size() < FEWEST_FOR_VARIANCE => overall,
-            variance if variance < overall / (4.0 * self.size()) => overall / self.size(),
+            _ if self.size() < limits.fewest_for_variance => overall,
+            variance if variance < limits.least_variance * overall / self.size() => overall / self.size(),
             variance => variance,
         }
     }
@@ -92,16 +132,23 @@ impl Sums {
 pub(crate) struct Contrast {
     classes: Vec<Sums>,
     all: Sums,
+    limits: Limits,
 }
 
 impl Contrast {
-    pub(crate) fn new(metric: &FittedMetric, criterion: usize, cases: &[Case], class_count: usize) -> Self {
+    pub(crate) fn new(
+        metric: &FittedMetric,
+        criterion: usize,
+        cases: &[Case],
+        class_count: usize,
+        limits: Limits,
+    ) -> Self {
         let known: Vec<&Case> =
             cases.iter().filter(|case| !metric.is_missing(criterion, case.point)).collect();
         let mut classes = vec![Sums::default(); class_count];
         for case in &known {
             classes[case.class].weight += case.weight;
-            classes[case.class].squared_weights += case.weight.powi(2);
+            classes[case.class].squared_weights += case.squared_weight();
         }
         classes.iter_mut().for_each(|sums| sums.squared_sample_weights = sums.squared_weights);
         let is_expert = matches!(metric.schema().fields()[criterion].kind, Kind::Expert { .. });
@@ -114,7 +161,9 @@ impl Contrast {
                 &mut classes,
                 known.iter().map(|case| (case.point.scalars[slot], *case)).collect(),
             ),
-            _ => add_pairs(&mut classes, &known, |a, b| metric.term(criterion, a, b).unwrap_or(0.0)),
+            _ => add_pairs(&mut classes, &known, limits.most_paired, |a, b| {
+                metric.term(criterion, a, b).unwrap_or(0.0)
+            }),
         }
         let total = |part: fn(&Sums) -> f64| classes.iter().map(part).sum();
         let all = Sums {
@@ -124,7 +173,7 @@ impl Contrast {
             within: total(|sums| sums.to_all),
             to_all: total(|sums| sums.to_all),
         };
-        Self { classes, all }
+        Self { classes, all, limits }
     }
 
     /// The variance over all the classes together.
@@ -149,7 +198,8 @@ impl Contrast {
         let between = (own.to_all - own.within) / (own.weight * rest.weight);
         let gap = between - own.spread() - rest.spread() - own.sampling_excess() - rest.sampling_excess();
         let overall = if overall > 0.0 { overall } else { self.variance() };
-        let (a, b) = (own.guarded_variance(overall), rest.guarded_variance(overall));
+        let (a, b) =
+            (own.guarded_variance(overall, self.limits), rest.guarded_variance(overall, self.limits));
         let noise = match score {
             Score::Welch => (a / own.size() + b / rest.size()).sqrt(),
             Score::SignalToNoise => a.sqrt() + b.sqrt(),
@@ -200,9 +250,9 @@ fn add_categories(classes: &mut [Sums], mut codes: Vec<(f64, &Case)>) {
     }
 }
 
-fn add_pairs(classes: &mut [Sums], known: &[&Case], distance: impl Fn(Point, Point) -> f64) {
+fn add_pairs(classes: &mut [Sums], known: &[&Case], most: usize, distance: impl Fn(Point, Point) -> f64) {
     let present = classes.iter().filter(|sums| sums.weight > 0.0).count();
-    let quota = if known.len() <= MOST_PAIRED { MOST_PAIRED } else { (MOST_PAIRED / present).max(3) };
+    let quota = if known.len() <= most { most } else { (most / present).max(3) };
     let mut known = known.to_vec();
     known.sort_by_key(|case| case.class);
     let mut sample: Vec<Case> = Vec::new();
@@ -210,7 +260,8 @@ fn add_pairs(classes: &mut [Sums], known: &[&Case], distance: impl Fn(Point, Poi
         let sums = &mut classes[class[0].class];
         let taken: Vec<&Case> = evenly(class.len(), quota).map(|at| class[at]).collect();
         let stands_for = sums.weight / taken.iter().map(|case| case.weight).sum::<f64>();
-        sums.squared_sample_weights = taken.iter().map(|case| (case.weight * stands_for).powi(2)).sum();
+        sums.squared_sample_weights =
+            taken.iter().map(|case| case.squared_weight() * stands_for.powi(2)).sum();
         sample.extend(taken.iter().map(|&&case| Case { weight: case.weight * stands_for, ..case }));
     }
     for (at, a) in sample.iter().enumerate() {
@@ -228,5 +279,7 @@ fn add_pairs(classes: &mut [Sums], known: &[&Case], distance: impl Fn(Point, Poi
 /// Every criterion's contrast, in parallel.
 pub(crate) fn contrasts(metric: &FittedMetric, cases: &[Case], class_count: usize) -> Vec<Contrast> {
     let criteria = (0..metric.schema().fields().len()).into_par_iter();
-    criteria.map(|criterion| Contrast::new(metric, criterion, cases, class_count)).collect()
+    criteria
+        .map(|criterion| Contrast::new(metric, criterion, cases, class_count, Limits::default()))
+        .collect()
 }

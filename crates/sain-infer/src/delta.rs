@@ -1,19 +1,24 @@
 //! The plain vote of a neighbourhood.
 
 use sain_core::{
-    Cohort, Configurable, Learner, Model, Parameter, Prediction, Result, Run, Schema, Stored, Table, Target,
-    Task,
+    Cohort, Configurable, Learner, Model, Parameter, Prediction, Request, Result, Run, Schema, Stored, Table,
+    Target, Task,
 };
 use sain_index::Repository;
 use serde::{Deserialize, Serialize};
 
 use crate::casebook::{Asked, Casebook};
-use crate::neighbourhood::{Reach, Settings, settings_methods, weigh_by_distance};
+use crate::settings::{Reach, Settings, settings_methods};
+use crate::vote::weigh_by_distance;
+
+/// The numbers of neighbours that [`Delta::sweep`] tries.
+const SWEEP: [usize; 8] = [1, 3, 5, 10, 15, 25, 50, 100];
 
 /// δ-probability: what happened to the `k` nearest records, or to those within δ.
 ///
 /// Classes get their shares of the neighbourhood, with counts and intervals. Numbers get its mean,
-/// with an interval for the patient's own value. Survival gets its Kaplan-Meier curve.
+/// with an interval for the patient's own value. Survival gets its Kaplan-Meier curve, and competing
+/// causes their Aalen-Johansen incidences. A patient with several records votes once, through the nearest.
 ///
 /// ```
 /// use sain_core::{Column, Learner, Model, Table, record};
@@ -49,14 +54,15 @@ impl Delta {
         Self { distance_weighted, ..self }
     }
 
-    /// Sets the time that life expectancy is restricted to. The default is the repository's last time.
+    /// Sets the time that life expectancy is restricted to. It is never past the end of follow-up, which is the default.
     pub fn horizon(mut self, horizon: f64) -> Self {
-        self.settings.horizon = Some(horizon);
+        self.settings.rules.horizon = Some(horizon);
         self
     }
 
     /// A model that answers from `repository` as it is: nothing is rebuilt, and its frozen metric
-    /// stands in for [`Self::metric`]. It must hold the target's columns; records with no outcome do not vote.
+    /// stands in for [`Self::metric`]. It must hold the target's columns; records with no
+    /// outcome do not vote. No key or group name enters the model.
     ///
     /// ```
     /// use sain_core::{Column, Model, Role, Table, Target, record};
@@ -68,24 +74,35 @@ impl Delta {
     /// ```
     pub fn fit_repository(&self, repository: Repository, target: &Target) -> Result<DeltaModel> {
         self.check_parameters()?;
-        let book = Casebook::over(&self.settings, repository, target)?;
+        let book = Casebook::over(&self.settings, &repository, target)?;
         Ok(DeltaModel { book, distance_weighted: self.distance_weighted })
+    }
+
+    /// How each query's answer moves as its neighbourhood grows: the vote at several k from 1 to 100, as far
+    /// as there are patients. Each lists only its furthest neighbour, and abstentions are left out.
+    pub fn sweep(&self, cohort: &Cohort, queries: &Table) -> Result<Vec<Vec<(usize, Prediction)>>> {
+        let (mut model, mut sweeps) = (self.fit(cohort)?, vec![Vec::new(); queries.len()]);
+        for k in SWEEP.into_iter().filter(|&k| k <= cohort.patient_count()) {
+            model = model.with_k(k)?;
+            for (sweep, mut prediction) in sweeps.iter_mut().zip(model.predict(queries)?) {
+                prediction.neighbours.drain(..prediction.neighbours.len().saturating_sub(1));
+                sweep.extend(prediction.abstained().is_none().then_some((k, prediction)));
+            }
+        }
+        Ok(sweeps)
     }
 }
 
 impl Configurable for Delta {
     fn parameters() -> Vec<Parameter<Self>> {
         let mut parameters =
-            Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it });
-        parameters.extend([
-            Parameter::horizon(|it: &Self| it.settings.horizon, Self::horizon),
-            Parameter::switch(
-                "distance-weighted",
-                "Nearer records count for more",
-                |it: &Self| it.distance_weighted,
-                Self::distance_weighted,
-            ),
-        ]);
+            Settings::parameters(true, |it: &Self| &it.settings, |it, settings| Self { settings, ..it });
+        parameters.push(Parameter::switch(
+            "distance-weighted",
+            "Nearer records count for more",
+            |it: &Self| it.distance_weighted,
+            Self::distance_weighted,
+        ));
         parameters
     }
 
@@ -109,9 +126,16 @@ impl Learner for Delta {
         matches!(task, Task::Classification | Task::Regression | Task::Survival)
     }
 
+    fn supports_causes(&self) -> bool {
+        true
+    }
+
     /// One search of the records against each other. The scales, which know no outcome, come from all of them.
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
-        cohort.groups().is_none().then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+        Some(
+            self.fit(cohort)
+                .and_then(|model| model.answer(Asked::Own(cohort.table(), &self.settings.progress))),
+        )
     }
 }
 
@@ -134,8 +158,8 @@ impl DeltaModel {
     }
 
     fn with_reach(mut self, reach: Reach) -> Result<Self> {
-        self.book.settings.reach = reach;
-        reach.check().map(|()| self)
+        self.book.rules.reach = reach;
+        self.book.rules.check().map(|()| self)
     }
 
     fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
@@ -156,7 +180,11 @@ impl Model for DeltaModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.answer(Asked::New(queries))
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries, request))
     }
 
     fn notes(&self) -> Vec<String> {

@@ -7,6 +7,8 @@
 //! | Give each kind of data one say | [`LabelTransfer`] |
 //! | Fit your own model inside a neighbourhood | [`Local`] |
 //! | Vote among principal components | [`PcaKnn`], [`Pca`] |
+//! | See how similar patients fared under each treatment | [`ByTreatment`] |
+//! | Find controls for treated patients | [`Matching`] |
 //! | Rank the criteria | [`Ranking`], [`Markers`] |
 //! | Find groups of records | [`KMedoids`], [`Density`] |
 //!
@@ -30,26 +32,42 @@ mod contrast;
 mod delta;
 mod local;
 mod markers;
-mod neighbourhood;
+mod matching;
 mod pca;
 mod ranking;
+mod settings;
 mod survival;
 mod transfer;
+mod treatment;
 mod vote;
 mod wwknn;
 
 pub use cluster::{
-    Cluster, Clustering, Density, DensityModel, Difference, Distinction, KMedoids, KMedoidsModel,
+    Cluster, ClusterAnswer, ClusterSummary, Clustering, Density, DensityModel, Difference, Distinction,
+    KMedoids, KMedoidsModel, Tried,
 };
 pub use contrast::Score;
 pub use delta::{Delta, DeltaModel};
 pub use local::{Local, LocalMethod, LocalModel, Neighbourhood, Refit};
-pub use markers::{Exemplar, MarkerAnalysis, Markers, WeightCheck, WeightGap};
+pub use markers::{Exemplar, MarkerAnalysis, MarkerAnswer, Markers, WeightCheck, WeightGap};
+pub use matching::{Balance, Gap, Matched, MatchedSet, Matching};
 pub use pca::{
     Ballot, FittedPca, Pca, PcaDistance, PcaKnn, PcaKnnModel, PcaSolver, Projection, Voters, WithPca,
     WithPcaModel,
 };
 pub use ranking::{Ranked, Ranking};
-use sain_index::Familiarity;
 pub use transfer::{LabelTransfer, LabelTransferModel};
+pub use treatment::{
+    Arm, ArmDifference, ByTreatment, Compared, FittedByTreatment, Likeness, TreatmentComparison,
+};
 pub use wwknn::{Scope, Wwknn, WwknnModel};
+
+/// Refuses a stored model whose `parts` do not fit together.
+fn require_stored(is_sound: bool, parts: &str) -> sain_core::Result<()> {
+    let problem = || format!("the model's {parts} do not fit together");
+    if is_sound {
+        Ok(())
+    } else {
+        Err(sain_core::Error::new(sain_core::ErrorKind::Damaged, problem(), "fit it again"))
+    }
+}

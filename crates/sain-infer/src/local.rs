@@ -2,12 +2,13 @@
 
 use sain_core::{
     ClassEstimate, Cohort, Configurable, Error, Estimate, Interval, Learner, Model, Outcome, Parameter,
-    Prediction, Result, Run, Schema, Table, Task, label_key,
+    Prediction, Request, Result, Run, Schema, Table, Task, label_key,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::casebook::{Asked, Casebook, Query};
-use crate::neighbourhood::{Member, Settings, settings_methods};
+use crate::settings::{Settings, settings_methods};
+use crate::vote::Member;
 
 /// One query with its nearest records, of which there is at least one.
 #[derive(Clone, Debug)]
@@ -30,6 +31,11 @@ pub trait LocalMethod: Clone + Send + Sync + 'static {
     /// Whether the method predicts this kind of outcome.
     fn supports(&self, _task: Task) -> bool {
         true
+    }
+
+    /// Whether the method tells competing causes of an event apart.
+    fn supports_causes(&self) -> bool {
+        false
     }
 }
 
@@ -54,6 +60,10 @@ impl<L: Learner + Clone + 'static> LocalMethod for Refit<L> {
 
     fn supports(&self, task: Task) -> bool {
         self.0.supports(task)
+    }
+
+    fn supports_causes(&self) -> bool {
+        self.0.supports_causes()
     }
 }
 
@@ -95,7 +105,7 @@ impl<M: LocalMethod> Local<M> {
 
 impl<M: LocalMethod> Configurable for Local<M> {
     fn parameters() -> Vec<Parameter<Self>> {
-        Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it })
+        Settings::parameters(false, |it: &Self| &it.settings, |it, settings| Self { settings, ..it })
     }
 
     fn for_run(self, run: &Run) -> Self {
@@ -118,11 +128,15 @@ impl<M: LocalMethod> Learner for Local<M> {
         self.method.supports(task)
     }
 
+    fn supports_causes(&self) -> bool {
+        self.method.supports_causes()
+    }
+
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
-        cohort.groups().is_none().then(|| {
-            let model = self.fit(cohort)?;
-            model.book.answer(Asked::Own(cohort.table()), |query, members| model.infer(query, &members))
-        })
+        Some(
+            self.fit(cohort)
+                .and_then(|model| model.answer(Asked::Own(cohort.table(), &self.settings.progress))),
+        )
     }
 }
 
@@ -135,24 +149,29 @@ pub struct LocalModel<M> {
 
 impl<M: LocalMethod> LocalModel<M> {
     fn infer(&self, query: Query, members: &[Member]) -> Result<Prediction> {
-        let rows: Vec<usize> = members.iter().map(|member| member.row).collect();
-        let mut cohort = Cohort::new(&self.book.records(members)?, self.book.outcome.select(&rows))?;
-        if members.iter().any(|member| member.vote != 1.0) {
-            cohort = cohort.with_weights(members.iter().map(|member| member.vote).collect())?;
+        let mut cohort = self.book.cohort(members)?;
+        // The cohort's groups say which rows are one patient's, so each has that patient's whole vote.
+        let weights = Vec::from_iter(members.iter().map(|member| member.vote / member.people));
+        if cohort.weights().is_some() || weights.iter().any(|&weight| weight != 1.0) {
+            cohort = cohort.with_weights(weights)?;
         }
         let distances = members.iter().map(|member| member.distance).collect();
         let neighbourhood = Neighbourhood { query: query.table.select(&[query.row]), cohort, distances };
         let mut prediction = self.method.infer(&neighbourhood)?;
         if let (Estimate::Class(estimate), Outcome::Classes(labels)) =
-            (&mut prediction.estimate, &self.book.outcome)
+            (&mut prediction.estimate, self.book.outcomes.cohort().outcome())
         {
-            widen(estimate, labels.levels(), crate::vote::support(members), self.book.settings.level)?;
+            widen(estimate, labels.levels(), self.book.outcomes.support(members), self.book.rules.level)?;
         }
         // A method that lists neighbours of its own may have an explanation that sums over them.
-        match prediction.neighbours.is_empty() {
-            true => self.book.with_evidence(prediction, query, members, None),
-            false => Ok(prediction),
+        if prediction.neighbours.is_empty() {
+            self.book.add_evidence(&mut prediction, query, members, None)?;
         }
+        Ok(prediction)
+    }
+
+    fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
+        self.book.answer(asked, |query, members| self.infer(query, &members))
     }
 }
 
@@ -180,7 +199,11 @@ impl<M: LocalMethod> Model for LocalModel<M> {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.book.answer(Asked::New(queries), |query, members| self.infer(query, &members))
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries, request))
     }
 
     fn notes(&self) -> Vec<String> {

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use sain_core::{Column, Error, Record, Result, Table, Value};
 use sain_encode::Metric;
+use sain_stats::Patients;
 use serde::{Deserialize, Serialize};
 
 use crate::Ranked;
@@ -71,6 +72,13 @@ impl Markers {
         self
     }
 
+    /// Adds an exemplar for each row of a table. An empty cell has no desirable value.
+    pub fn exemplars(self, table: &Table) -> Self {
+        (0..table.len())
+            .map(|row| table.retain(|it| !it.is_missing(row)).record(row))
+            .fold(self, Self::exemplar)
+    }
+
     /// Sets how many times greater or smaller than the given weight an alternative one may be
     /// before it is flagged. The default is 2.
     pub fn tolerance(self, tolerance: f64) -> Self {
@@ -88,8 +96,9 @@ impl Markers {
             return Err(Error::parameter("the tolerance", self.tolerance, "finite and at least 1"));
         }
         if table.is_empty() {
-            return Err(Error::data("there is no record to compare with an exemplar", "add records"));
+            return Err(Error::too_few("there is no record to compare with an exemplar", "add records"));
         }
+        let table = &table.identified()?;
         let (metric, exemplars) = (self.metric.fit(table)?, self.exemplar_table(table)?);
         let has_value = |at: &usize| exemplars.columns()[*at].missing_count() == 0;
         let (used, unused): (Vec<usize>, Vec<usize>) = (0..exemplars.columns().len()).partition(has_value);
@@ -99,13 +108,14 @@ impl Markers {
         }
         let name = |&at: &usize| exemplars.columns()[at].name();
         let (points, ideals) = (metric.encode(table)?, metric.encode(&exemplars)?);
+        let people = Patients::new(table.len(), table.groups().as_deref()).shared_weights(None);
         let total = |criterion: usize, exemplar: usize| {
-            let terms = (0..points.len())
-                .filter_map(|row| metric.term(criterion, ideals.get(exemplar), points.get(row)));
-            terms.fold(0.0, |sum, term| sum + term)
+            let term =
+                |row: usize| metric.term(criterion, ideals.get(exemplar), points.get(row)).unwrap_or(0.0);
+            (0..points.len()).fold(0.0, |sum, row| sum + people[row] * term(row))
         };
-        let totals: Vec<Vec<f64>> =
-            (0..exemplars.len()).map(|row| used.par_iter().map(|&at| total(at, row)).collect()).collect();
+        let of_exemplar = |row| used.par_iter().map(|&at| total(at, row)).collect();
+        let totals: Vec<Vec<f64>> = metric.checked(|| Ok((0..exemplars.len()).map(of_exemplar).collect()))?;
         let mean = |at: usize| totals.iter().map(|each| each[at]).sum::<f64>() / totals.len() as f64;
         let ranking = ranked(used.iter().map(name).zip((0..used.len()).map(mean)));
         let shown = exemplars.retain(|column| column.missing_count() == 0);
@@ -188,6 +198,33 @@ impl MarkerAnalysis {
     /// The criterion with the greatest total, and any tied with it.
     pub fn markers(&self) -> Vec<&str> {
         leaders(&self.ranking)
+    }
+}
+
+/// The markers and the supervised ranking, whichever were asked for. It serialises as the JSON of `sain markers`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct MarkerAnswer {
+    /// The criterion furthest from the exemplar, and any tied with it.
+    pub markers: Option<Vec<String>>,
+    /// What [`Markers`] found.
+    pub exemplar: Option<MarkerAnalysis>,
+    /// What [`Ranking`](crate::Ranking) found.
+    pub supervised: Option<Vec<Ranked>>,
+}
+
+impl MarkerAnswer {
+    /// The two results together.
+    pub fn new(exemplar: Option<MarkerAnalysis>, supervised: Option<Vec<Ranked>>) -> Self {
+        let markers = exemplar.as_ref().map(|it| it.markers().into_iter().map(str::to_owned).collect());
+        Self { markers, exemplar, supervised }
+    }
+
+    /// What the user should know.
+    pub fn notes(&self) -> Vec<String> {
+        let left_out =
+            self.exemplar.iter().map(|it| it.left_out.join(", ")).filter(|names| !names.is_empty());
+        left_out.map(|names| format!("not ranked, as they have no desirable value: {names}")).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use sain_core::{Cohort, Outcome, Result};
 use sain_encode::Metric;
-use sain_stats::{BaselineHazard, quantile};
+use sain_stats::{RiskSets, quantile};
 use serde::{Deserialize, Serialize};
 
 use crate::Score;
@@ -75,14 +75,8 @@ impl Ranking {
         let metric = self.metric.fit(cohort.table())?;
         let points = metric.encode(cohort.table())?;
         let (classes, class_count) = classes_of(cohort)?;
-        let case = |(row, (class, factor))| Case {
-            point: points.get(row),
-            class,
-            weight: factor * cohort.weight(row),
-        };
-        let cases: Vec<Case> =
-            classes.into_iter().enumerate().map(case).filter(|case| case.weight > 0.0).collect();
-        let contrasts = contrasts(&metric, &cases, class_count);
+        let cases = Case::of_rows(cohort, &points, |row| classes[row]);
+        let contrasts = metric.checked(|| Ok(contrasts(&metric, &cases, class_count)))?;
         let scores = contrasts.iter().map(|contrast| contrast.mean_score(self.score, contrast.variance()));
         Ok(ranked(metric.schema().fields().iter().map(|field| field.name.as_str()).zip(scores)))
     }
@@ -103,9 +97,8 @@ fn classes_of(cohort: &Cohort) -> Result<(Vec<(usize, f64)>, usize)> {
         }
         Outcome::Survival { times, events } => {
             // Weighted by their martingale residuals, the two sides' means differ as the log-rank score does.
-            let hazard = BaselineHazard::nelson_aalen(times, events, cohort.weights())?;
             let residuals =
-                times.iter().zip(events).map(|(&time, &event)| f64::from(event) - hazard.at(time));
+                RiskSets::new(times, events, cohort.weights())?.martingale_residuals().into_iter();
             (residuals.map(|residual| (usize::from(residual > 0.0), residual.abs())).collect(), 2)
         }
     })

@@ -4,15 +4,22 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use sain_core::{
-    Cohort, Configurable, Error, Field, Learner, Model, Parameter, Prediction, RecordId, Result, Run, Schema,
-    Stored, Table, Task,
+    Cohort, Configurable, Error, Field, Learner, Model, Parameter, Prediction, RecordId, Request, Result,
+    Run, Schema, Stored, Table, Task,
 };
-use sain_encode::Points;
+use sain_encode::{Point, Points};
+use sain_index::Search;
 use serde::{Deserialize, Serialize};
 
-use crate::casebook::{Asked, Casebook, Query};
-use crate::neighbourhood::{Member, Settings, settings_methods, sort_by_distance};
+use crate::casebook::{Asked, Batch, Casebook, Query, Voted, among};
+use crate::require_stored;
+use crate::settings::{Settings, settings_methods};
+use crate::vote::{Member, sort_by_distance};
+
+/// The most members that a batch would hold, were every record a neighbour of every query.
+const MEMBERS_AT_ONCE: usize = 1 << 20;
 
 /// Splits a record by kind of data. Each kind names the labels of its own closest records, and the
 /// most frequent label wins. A kind that the query lacks has no say, and a record that lacks it is not named.
@@ -78,7 +85,7 @@ impl LabelTransfer {
 
 impl Configurable for LabelTransfer {
     fn parameters() -> Vec<Parameter<Self>> {
-        Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it })
+        Settings::parameters(false, |it: &Self| &it.settings, |it, settings| Self { settings, ..it })
     }
 
     fn for_run(self, run: &Run) -> Self {
@@ -98,9 +105,7 @@ impl Learner for LabelTransfer {
         let mut kinds = self.split(cohort.table())?;
         kinds.iter_mut().for_each(|kind| kind.retain(|&criterion| book.metric().weights()[criterion] > 0.0));
         kinds.retain(|kind| !kind.is_empty());
-        let holders =
-            |kind: &Vec<usize>| (0..cohort.len()).map(|row| holds(cohort.table(), row, kind)).collect();
-        Ok(LabelTransferModel { holders: kinds.iter().map(holders).collect(), kinds, book })
+        LabelTransferModel::try_from(Form { book, kinds })
     }
 
     fn supports(&self, task: Task) -> bool {
@@ -108,38 +113,66 @@ impl Learner for LabelTransfer {
     }
 
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
-        cohort.groups().is_none().then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+        Some(
+            self.fit(cohort)
+                .and_then(|model| model.answer(Asked::Own(cohort.table(), &self.settings.progress))),
+        )
     }
-}
-
-fn holds(table: &Table, row: usize, kind: &[usize]) -> bool {
-    kind.iter().any(|&criterion| !table.columns()[criterion].is_missing(row))
 }
 
 /// A fitted [`LabelTransfer`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Form")]
 pub struct LabelTransferModel {
     book: Casebook,
     kinds: Vec<Vec<usize>>,
-    /// For each kind, whether each row has any of it.
-    holders: Vec<Arc<[bool]>>,
+    /// For each kind, the records that have any of it, unless all do.
+    #[serde(skip)]
+    holders: Vec<Option<Arc<[RecordId]>>>,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    book: Casebook,
+    kinds: Vec<Vec<usize>>,
+}
+
+impl TryFrom<Form> for LabelTransferModel {
+    type Error = Error;
+
+    fn try_from(Form { book, kinds }: Form) -> Result<Self> {
+        let criteria = book.metric().weights().len();
+        let are_known =
+            kinds.len() <= criteria && kinds.iter().flatten().all(|&criterion| criterion < criteria);
+        require_stored(are_known, "kinds of data")?;
+        let points = book.points()?;
+        let holders = |kind: &Vec<usize>| {
+            book.ids_of(&Vec::from_iter((0..book.len()).filter(|&row| holds(&book, points.get(row), kind))))
+        };
+        Ok(Self { holders: kinds.iter().map(holders).collect(), kinds, book })
+    }
+}
+
+fn holds(book: &Casebook, point: Point, kind: &[usize]) -> bool {
+    kind.iter().any(|&criterion| !book.metric().is_missing(criterion, point))
 }
 
 impl LabelTransferModel {
     /// The records that any kind names, each once, with a vote for every time it is named.
-    fn gather(&self, queries: &Table, own_from: Option<usize>) -> Result<Vec<(Vec<Member>, Option<f64>)>> {
-        let mut named = vec![BTreeMap::<usize, Member>::new(); queries.len()];
+    fn gather(&self, batch: &Batch) -> Result<Vec<BTreeMap<usize, Member>>> {
+        let mut named = vec![BTreeMap::<usize, Member>::new(); batch.table.len()];
         for (kind, holders) in self.kinds.iter().zip(&self.holders) {
             let fields = self.schema().fields().iter().zip(self.book.metric().weights().iter()).enumerate();
             let weights = fields.map(|(at, (field, &weight))| {
                 (field.name.as_str(), if kind.contains(&at) { weight } else { 0.0 })
             });
-            let search = self.book.settings.reach.search(usize::from(own_from.is_some())).weights(weights);
-            let holders = Arc::clone(holders);
-            let search = search.filter(move |id: RecordId| holders[id.0 as usize]);
-            let found = self.book.search(queries, search, own_from)?;
-            for row in (0..queries.len()).filter(|&row| holds(queries, row, kind)) {
-                for member in self.book.members(&found[row]) {
+            let of_kind = |search: Search| among(search.weights(weights), holders.as_ref());
+            let found = self.book.find(batch, self.book.rules.reach, of_kind, |_, members| members)?;
+            for (row, members) in found.into_iter().enumerate() {
+                if !holds(&self.book, batch.query(row).point, kind) {
+                    continue;
+                }
+                for member in members {
                     let known =
                         named[row].entry(member.row).or_insert(Member { place: 0.0, vote: 0.0, ..member });
                     known.place += member.place;
@@ -147,7 +180,7 @@ impl LabelTransferModel {
                 }
             }
         }
-        Ok(named.into_iter().map(|members| (members.into_values().collect(), None)).collect())
+        Ok(named)
     }
 
     fn vote(&self, query: Query, mut members: Vec<Member>, points: &Points) -> Result<Prediction> {
@@ -159,9 +192,16 @@ impl LabelTransferModel {
     }
 
     fn answer(&self, asked: Asked) -> Result<Vec<Prediction>> {
-        let gather = |queries: &Table, own_from| self.gather(queries, own_from);
         let points = self.book.points()?;
-        self.book.answer_from(asked, gather, |query, members| self.vote(query, members, points))
+        let at_once = (MEMBERS_AT_ONCE / self.book.len()).clamp(32, 2048);
+        self.book.answer_batches(asked, at_once, |batch| {
+            let vote = |(row, named): (usize, BTreeMap<usize, Member>)| {
+                let members: Vec<Member> = named.into_values().collect();
+                let prediction = (!members.is_empty()).then(|| self.vote(batch.query(row), members, points));
+                Voted { prediction, nearest: None }
+            };
+            Ok(self.gather(batch)?.into_par_iter().enumerate().map(vote).collect())
+        })
     }
 }
 
@@ -173,7 +213,11 @@ impl Model for LabelTransferModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.answer(Asked::New(queries))
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries, request))
     }
 
     fn notes(&self) -> Vec<String> {

@@ -1,8 +1,8 @@
 //! Weighted variables, weighted samples k nearest neighbours.
 
 use sain_core::{
-    Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema, Stored,
-    Table, Task,
+    Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Request, Result, Run,
+    Schema, Stored, Table, Task,
 };
 use sain_encode::Points;
 use sain_metric::Weights;
@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Score;
 use crate::casebook::{Asked, Casebook, Query};
-use crate::contrast::{Case, Contrast, contrasts};
-use crate::neighbourhood::{
-    Member, Settings, queries_at_once, settings_methods, sort_by_distance, weigh_by_distance,
-};
+use crate::contrast::{Case, Contrast, Limits, contrasts};
+use crate::require_stored;
+use crate::settings::{Settings, settings_methods};
+use crate::vote::{Member, sort_by_distance, weigh_by_distance};
 
 /// Which records the criteria are scored on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ impl Wwknn {
 impl Configurable for Wwknn {
     fn parameters() -> Vec<Parameter<Self>> {
         let mut parameters =
-            Settings::parameters(|it: &Self| &it.settings, |it, settings| Self { settings, ..it });
+            Settings::parameters(false, |it: &Self| &it.settings, |it, settings| Self { settings, ..it });
         parameters.extend([
             Parameter::word(
                 "score",
@@ -110,13 +110,13 @@ impl Learner for Wwknn {
         // Local scores take only variances from here, and those must know nothing of the classes.
         let class = |row: usize| if self.scope == Scope::Global { labels.codes()[row] as usize } else { 0 };
         let points = book.points()?;
-        let case = |row| Case { point: points.get(row), class: class(row), weight: book.weight(row) };
-        let cases: Vec<Case> = (0..book.len()).map(case).collect();
-        let contrasts = contrasts(book.metric(), &cases, labels.levels().len());
+        let cases = Case::of_rows(cohort, points, |row| (class(row), 1.0));
+        let contrasts =
+            book.metric().checked(|| Ok(contrasts(book.metric(), &cases, labels.levels().len())))?;
         let variances = contrasts.iter().map(Contrast::variance).collect();
         let scores = contrasts.iter().map(|contrast| contrast.mean_score(self.score, contrast.variance()));
         let global = (self.scope == Scope::Global).then(|| rescaled(book.metric().weights(), scores));
-        Ok(WwknnModel { book, score: self.score, variances, global })
+        Ok(WwknnModel { book, score: self.score, variances, global, limits: Limits::default() })
     }
 
     fn supports(&self, task: Task) -> bool {
@@ -125,8 +125,8 @@ impl Learner for Wwknn {
 
     /// One search, for local scores. Global ones would have seen the record's own class, so they are refitted.
     fn leave_one_out(&self, cohort: &Cohort) -> Option<Result<Vec<Prediction>>> {
-        let is_one_search = cohort.groups().is_none() && self.scope == Scope::Local;
-        is_one_search.then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table())))
+        (self.scope == Scope::Local)
+            .then(|| self.fit(cohort)?.answer(Asked::Own(cohort.table(), &self.settings.progress)))
     }
 }
 
@@ -138,11 +138,34 @@ fn rescaled(starting: &Weights, scores: impl Iterator<Item = f64>) -> Weights {
 
 /// A fitted [`Wwknn`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Form")]
 pub struct WwknnModel {
     book: Casebook,
     score: Score,
     variances: Vec<f64>,
     global: Option<Weights>,
+    limits: Limits,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    book: Casebook,
+    score: Score,
+    variances: Vec<f64>,
+    global: Option<Weights>,
+    #[serde(default)]
+    limits: Limits,
+}
+
+impl TryFrom<Form> for WwknnModel {
+    type Error = Error;
+
+    fn try_from(Form { book, score, variances, global, limits }: Form) -> Result<Self> {
+        let criteria = book.metric().weights().len();
+        let has_each = variances.len() == criteria && global.as_ref().is_none_or(|it| it.len() == criteria);
+        require_stored(has_each && limits.are_sound(), "scores of the criteria")?;
+        Ok(Self { book, score, variances, global, limits })
+    }
 }
 
 impl WwknnModel {
@@ -151,7 +174,9 @@ impl WwknnModel {
             return global.clone();
         }
         let metric = self.book.metric();
-        let Outcome::Classes(labels) = &self.book.outcome else { return metric.weights().clone() };
+        let Outcome::Classes(labels) = self.book.outcomes.cohort().outcome() else {
+            return metric.weights().clone();
+        };
         // Classes are numbered as they turn up, so that the work does not grow with those absent.
         let mut present = Vec::new();
         let case = |member: &Member| {
@@ -160,13 +185,14 @@ impl WwknnModel {
                 present.push(code);
                 present.len() - 1
             });
-            Case { point: points.get(member.row), class, weight: member.vote }
+            Case { point: points.get(member.row), class, weight: member.vote, people: member.people }
         };
         let cases: Vec<Case> = members.iter().map(case).collect();
         let score = |(criterion, &overall): (usize, &f64)| match present.len() > 1
             && metric.weights()[criterion] > 0.0
         {
-            true => Contrast::new(metric, criterion, &cases, present.len()).mean_score(self.score, overall),
+            true => Contrast::new(metric, criterion, &cases, present.len(), self.limits)
+                .mean_score(self.score, overall),
             false => 0.0,
         };
         rescaled(metric.weights(), self.variances.iter().enumerate().map(score))
@@ -194,14 +220,10 @@ impl WwknnModel {
 
     /// The weights that each query's vote uses, in the order of the [schema](Model::schema).
     pub fn weights(&self, queries: &Table) -> Result<Vec<Vec<f64>>> {
-        let mut weights = Vec::with_capacity(queries.len());
-        for rows in Vec::from_iter(0..queries.len()).chunks(queries_at_once(self.book.len())) {
-            for hits in self.book.search(&queries.select(rows), self.book.settings.reach.search(0), None)? {
-                let members = self.book.members(&hits);
-                weights.push(self.weights_among(&members, self.book.points()?).to_vec());
-            }
-        }
-        Ok(weights)
+        let (pool, points) = (self.book.pool(&[])?, self.book.points()?);
+        let batch = self.book.batch(queries.conform(self.schema())?, &pool)?;
+        let weights = |_, members: Vec<Member>| self.weights_among(&members, points).to_vec();
+        self.book.find(&batch, self.book.rules.reach, |search| search, weights)
     }
 }
 
@@ -213,7 +235,11 @@ impl Model for WwknnModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        self.answer(Asked::New(queries))
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        self.answer(Asked::New(queries, request))
     }
 
     fn notes(&self) -> Vec<String> {

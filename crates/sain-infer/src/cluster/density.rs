@@ -1,18 +1,21 @@
 //! δ-density clusters: DBSCAN on the index.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use sain_core::{DEFAULT_SEED, Error, Progress, Result, Table};
 use sain_encode::Metric;
 use sain_index::{Hit, Repository, Search};
+use sain_stats::Patients;
 use serde::{Deserialize, Serialize};
 
 use super::Clustering;
 use super::describe::Encoded;
 use super::pairs::{DEFAULT_SAMPLE, Pairs, sample};
-use crate::neighbourhood::{Reach, queries_at_once};
 
+/// The most hits that one search may have to hold, were every record a hit of every query.
+const HITS_AT_ONCE: usize = 1 << 22;
 /// Without a δ, take the one that makes this share of the records dense.
 const DENSE_SHARE: f64 = 0.9;
 /// A cluster's medoid is the most central of at most this many of its records.
@@ -81,17 +84,27 @@ impl Density {
 
     /// Clusters the table's rows on its criteria.
     pub fn fit(&self, table: &Table) -> Result<DensityModel> {
-        Reach::Nearest(self.k).check().and(Reach::Within(self.delta.unwrap_or(0.0)).check())?;
+        if self.k == 0 {
+            return Err(Error::parameter("k", 0, "at least 1"));
+        }
+        if let Some(delta) = self.delta.filter(|delta| !(0.0..=1.0).contains(delta)) {
+            return Err(Error::parameter("delta", delta, "from 0 to 1, as every distance is"));
+        }
         let encoded = Encoded::new(table, &self.metric)?;
         let rows = encoded.known_rows();
         if rows.is_empty() {
-            return Err(Error::data("there is no record to cluster", "add records"));
+            return Err(Error::too_few("there is no record to cluster", "add records"));
         }
-        let known = encoded.table.select(&rows).renumbered();
+        // Identical rows are searched as one, as each would otherwise find all the others.
+        let all = encoded.table.select(&rows);
+        let copies = Patients::new(rows.len(), Some(&all.originals()));
+        let known = all.select(&Vec::from_iter(copies.iter().map(|copies| copies[0]))).renumbered();
         let repository = Repository::with_metric(encoded.metric.clone(), &known)?;
         let mut walk = Walk { repository, known, progress: &self.progress, done: 0 };
-        let reaches = walk.reaches(self.k)?;
-        let mut finite: Vec<f64> = reaches.iter().flatten().copied().collect();
+        let reaches = walk.reaches(self.k, &copies)?;
+        let of_copies =
+            reaches.iter().zip(copies.iter()).flat_map(|(&reach, copies)| repeat_n(reach, copies.len()));
+        let mut finite: Vec<f64> = of_copies.flatten().collect();
         finite.sort_unstable_by(f64::total_cmp);
         let typical = finite.get((finite.len().saturating_sub(1) as f64 * DENSE_SHARE).ceil() as usize);
         let delta = self.delta.or(typical.copied()).unwrap_or(0.0);
@@ -101,9 +114,11 @@ impl Density {
 
         let mut assignments = vec![None; table.len()];
         let mut members = vec![Vec::new(); found.iter().flatten().max().map_or(0, |last| last + 1)];
-        for (&row, cluster) in rows.iter().zip(found) {
-            assignments[row] = cluster;
-            cluster.into_iter().for_each(|cluster| members[cluster].push(row));
+        for (copies, cluster) in copies.iter().zip(found) {
+            copies.iter().for_each(|&at| assignments[rows[at]] = cluster);
+        }
+        for (row, cluster) in assignments.iter().enumerate() {
+            cluster.iter().for_each(|&cluster| members[cluster].push(row));
         }
         let pairs_of = |rows: &[usize], most| {
             Pairs::new(&encoded.metric, &encoded.points, sample(rows, most, self.seed))
@@ -113,6 +128,10 @@ impl Density {
         let pairs = pairs_of(&members.concat(), if members.len() > 1 { DEFAULT_SAMPLE } else { 0 });
         Ok(DensityModel { clustering: encoded.describe(assignments, &mut medoids, &pairs), delta })
     }
+}
+
+fn queries_at_once(hits_each: usize) -> usize {
+    (HITS_AT_ONCE / hits_each.max(1)).clamp(32, 2048)
 }
 
 fn medoid(pairs: &Pairs) -> usize {
@@ -138,11 +157,12 @@ impl Walk<'_> {
     }
 
     /// The least δ at which each record is dense.
-    fn reaches(&mut self, k: usize) -> Result<Vec<Option<f64>>> {
+    fn reaches(&mut self, k: usize, copies: &Patients) -> Result<Vec<Option<f64>>> {
         let mut reaches = Vec::with_capacity(self.known.len());
         for rows in Vec::from_iter(0..self.known.len()).chunks(queries_at_once(k)) {
             for (hits, &row) in self.search(rows, &Search::nearest(k))?.zip(rows) {
-                let others = hits.iter().filter(|hit| hit.id.0 as usize != row).map(|hit| hit.distance);
+                let count = |id: usize| copies.rows(id).len() - usize::from(id == row);
+                let others = hits.iter().flat_map(|hit| repeat_n(hit.distance, count(hit.id.0 as usize)));
                 reaches.push(std::iter::once(0.0).chain(others).nth(k - 1));
             }
         }

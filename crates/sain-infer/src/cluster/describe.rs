@@ -25,7 +25,8 @@ pub(super) struct Encoded {
 
 impl Encoded {
     pub(super) fn new(table: &Table, metric: &sain_encode::Metric) -> sain_core::Result<Self> {
-        let (table, metric) = (table.criteria(), metric.fit(table)?);
+        let table = table.identified()?;
+        let (table, metric) = (table.criteria(), metric.fit(&table)?);
         Ok(Self { points: metric.encode(&table)?, table, metric })
     }
 
@@ -81,6 +82,7 @@ impl Encoded {
             point: self.points.get(row),
             class: assignments[row].unwrap_or(count),
             weight: 1.0,
+            people: 1.0,
         };
         let contrasts = contrasts(&self.metric, &Vec::from_iter((0..assignments.len()).map(case)), count + 1);
         let mut members = vec![Vec::new(); count];

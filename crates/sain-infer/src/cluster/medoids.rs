@@ -97,9 +97,13 @@ impl KMedoids {
             ));
         }
         let encoded = Encoded::new(table, &self.metric)?;
+        encoded.metric.checked(|| self.fit_encoded(&encoded))
+    }
+
+    fn fit_encoded(&self, encoded: &Encoded) -> Result<KMedoidsModel> {
         let rows = sample(&encoded.known_rows(), self.sample, self.seed);
         if rows.is_empty() {
-            return Err(Error::data("there is no record to cluster", "add records"));
+            return Err(Error::too_few("there is no record to cluster", "add records"));
         }
         let pairs = Pairs::new(&encoded.metric, &encoded.points, rows);
         let (chosen, by_k) = self.choose(&pairs)?;
@@ -112,7 +116,7 @@ impl KMedoids {
         let by_row = medoids.clone();
         let clustering = encoded.describe(assignments, &mut medoids, &pairs);
         let clusters = by_row.iter().filter_map(|&row| clustering.assignments[row]).collect();
-        Ok(KMedoidsModel { clustering, by_k, metric: encoded.metric, centres, clusters })
+        Ok(KMedoidsModel { clustering, by_k, metric: encoded.metric.clone(), centres, clusters })
     }
 
     /// The best medoids, and the mean silhouette of each k. Each k starts from the one before.
@@ -149,7 +153,7 @@ fn assign(
         let distances = (0..centres.len()).map(|at| (at, distance(metric, points.get(row), centres.get(at))));
         distances.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| !table.is_blank(row)).map(|(at, _)| at)
     };
-    Ok((0..table.len()).into_par_iter().map(nearest).collect())
+    metric.checked(|| Ok((0..table.len()).into_par_iter().map(nearest).collect()))
 }
 
 /// A record's nearest medoid, and its distances to that one and the next.

@@ -1,5 +1,6 @@
 //! Clusters of mixed records, each described by its medoid and what sets it apart.
 
+mod answer;
 mod density;
 mod describe;
 mod medoids;
@@ -8,6 +9,7 @@ mod pairs;
 use sain_core::{Record, RecordId, Value};
 use serde::{Deserialize, Serialize};
 
+pub use answer::{ClusterAnswer, ClusterSummary, Tried};
 pub use density::{Density, DensityModel};
 pub use medoids::{KMedoids, KMedoidsModel};
 

@@ -1,9 +1,8 @@
 //! The distances among a bounded sample of rows.
 
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
 use rayon::prelude::*;
 use sain_encode::{FittedMetric, Point, Points};
+use sain_stats::{sample_rows, stream};
 
 /// The most rows whose distances are all held, unless the user says otherwise: 16 MB of them.
 pub(super) const DEFAULT_SAMPLE: usize = 2000;
@@ -15,10 +14,7 @@ pub(super) fn distance(metric: &FittedMetric, a: Point, b: Point) -> f64 {
 
 /// At most `most` of `rows`, in their order.
 pub(super) fn sample(rows: &[usize], most: usize, seed: u64) -> Vec<usize> {
-    let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let mut taken = rand::seq::index::sample(&mut rng, rows.len(), most.min(rows.len())).into_vec();
-    taken.sort_unstable();
-    taken.into_iter().map(|at| rows[at]).collect()
+    sample_rows(&mut stream(seed, 0), rows.len(), most).into_iter().map(|at| rows[at]).collect()
 }
 
 /// A square table of distances, indexed by position in [`Self::rows`].

@@ -1,12 +1,13 @@
 use ndarray::{Array2, aview1};
 use sain_core::{
-    Choice, Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema,
-    Stored, Table, Task,
+    Choice, Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Request, Result,
+    Run, Schema, Stored, Table, Task,
 };
 use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
 use super::{Ballot, FittedPca, Pca, Projection, Voters};
+use crate::require_stored;
 
 /// How [`PcaKnn`] compares two records' scores on the components.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -184,7 +185,7 @@ impl Learner for PcaKnn {
         let points = self.distance.embed(pca.projection.transform(matrix.view())?, &pca.projection);
         Ok(PcaKnnModel {
             settings: *self,
-            voters: Voters::new(points.view(), cohort)?.squared(is_spearman),
+            voters: Voters::new(points.view(), cohort)?.squared(is_spearman).with_records(cohort.table()),
             pca,
         })
     }
@@ -196,10 +197,28 @@ impl Learner for PcaKnn {
 
 /// A fitted [`PcaKnn`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Form")]
 pub struct PcaKnnModel {
     settings: PcaKnn,
     pca: FittedPca,
     voters: Voters,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    settings: PcaKnn,
+    pca: FittedPca,
+    voters: Voters,
+}
+
+impl TryFrom<Form> for PcaKnnModel {
+    type Error = Error;
+
+    fn try_from(Form { settings, pca, voters }: Form) -> Result<Self> {
+        settings.check_parameters()?;
+        require_stored(voters.width() == pca.projection.component_count(), "components and points")?;
+        Ok(Self { settings, pca, voters })
+    }
 }
 
 impl PcaKnnModel {
@@ -210,10 +229,13 @@ impl PcaKnnModel {
 
     /// For each of `ks`, the predictions that a model with that k gives, all from one search.
     pub fn sweep(&self, queries: &Table, ks: &[usize]) -> Result<Vec<Vec<Prediction>>> {
-        let queries = queries.conform(self.schema())?;
-        let points = self.settings.distance.embed(self.pca.scores(&queries)?, &self.pca.projection);
-        let by_k = self.voters.sweep(points.view(), ks, self.settings.ballot)?;
-        by_k.into_iter().map(|answers| self.pca.dense.qualify(&queries, answers)).collect()
+        self.sweep_among(&self.voters, queries, ks)
+    }
+
+    fn sweep_among(&self, voters: &Voters, queries: &Table, ks: &[usize]) -> Result<Vec<Vec<Prediction>>> {
+        let points = self.settings.distance.embed(self.pca.scores(queries)?, &self.pca.projection);
+        let by_k = voters.sweep(points.view(), ks, self.settings.ballot)?;
+        by_k.into_iter().map(|answers| self.pca.dense.qualify(queries, answers)).collect()
     }
 }
 
@@ -225,7 +247,11 @@ impl Model for PcaKnnModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        Ok(self.sweep(queries, &[self.settings.k])?.remove(0))
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        Ok(self.sweep_among(&*self.voters.matching(request)?, queries, &[self.settings.k])?.remove(0))
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -10,7 +10,7 @@ mod vote;
 use std::ops::Bound;
 
 use ndarray::{Array2, ArrayView2};
-use sain_core::{Choice, Column, Configurable, Kind, Parameter, Result, Run, Schema, Table};
+use sain_core::{Choice, Column, Configurable, Error, Kind, Parameter, Result, Run, Schema, Table};
 use sain_encode::{Dense, FittedDense, Scaling};
 use serde::{Deserialize, Serialize};
 
@@ -108,7 +108,7 @@ impl Pca {
 
     /// The components of a table's criteria, with gaps and categories treated as by [`Dense`].
     pub fn fit(&self, table: &Table) -> Result<FittedPca> {
-        Ok(self.fit_weighted(&table.criteria(), None)?.0)
+        Ok(self.fit_weighted(&table.identified()?.criteria(), None)?.0)
     }
 
     /// The components of a table of criteria alone, and the matrix they were fitted on.
@@ -155,9 +155,25 @@ impl Configurable for Pca {
 
 /// Principal components fitted on a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Form")]
 pub struct FittedPca {
     dense: FittedDense,
     projection: Projection,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    dense: FittedDense,
+    projection: Projection,
+}
+
+impl TryFrom<Form> for FittedPca {
+    type Error = Error;
+
+    fn try_from(Form { dense, projection }: Form) -> Result<Self> {
+        crate::require_stored(dense.sources().len() == projection.means().len(), "criteria and loadings")?;
+        Ok(Self { dense, projection })
+    }
 }
 
 impl FittedPca {

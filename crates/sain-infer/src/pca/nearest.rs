@@ -11,7 +11,6 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use ndarray::ArrayView2;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 const LEAF_POINTS: usize = 256;
 const BATCH_QUERIES: usize = 256;
@@ -36,10 +35,10 @@ pub(super) struct Near {
     pub(super) squared: f64,
     pub(super) point: usize,
     /// The weight of the rows that are copies of the point.
-    pub(super) mass: f64,
+    mass: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 struct Leaf {
     points: Range<usize>,
     low: Corner,
@@ -59,7 +58,7 @@ impl Leaf {
 }
 
 /// The squared distance at which the sorted `found` hold a mass of `k`.
-pub(super) fn kth(found: &[Near], k: f64) -> Option<f64> {
+fn kth(found: &[Near], k: f64) -> Option<f64> {
     let mut mass = 0.0;
     let fills = |near: &&Near| {
         mass += near.mass;
@@ -69,7 +68,7 @@ pub(super) fn kth(found: &[Near], k: f64) -> Option<f64> {
 }
 
 /// The distinct rows of a matrix, arranged for search.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct PointIndex {
     points: Vec<f64>,
     /// The rows that are copies of point `i` are `rows[starts[i]..starts[i + 1]]`.
@@ -129,6 +128,21 @@ impl PointIndex {
         let (centre, screen) = (centre.to_vec(), Vec::new());
         let index = Self { points, rows, starts, masses, centre, spread, screen, axes, leaves };
         Self { screen: index.coarse_points(), ..index }
+    }
+
+    /// The same search where matrix row `i` stands for the rows `copies[i]`.
+    pub(super) fn standing_for(self, copies: &[Vec<usize>]) -> Self {
+        let (mut rows, mut starts) = (Vec::new(), vec![0]);
+        for point in 0..self.len() {
+            rows.extend(self.rows_of(point).iter().flat_map(|&row| &copies[row]));
+            starts.push(rows.len());
+        }
+        Self { rows, starts, ..self }
+    }
+
+    /// The number of distinct points.
+    pub(super) fn len(&self) -> usize {
+        self.masses.len()
     }
 
     fn coarse_points(&self) -> Vec<[f32; BLOCK]> {
@@ -261,7 +275,7 @@ impl PointIndex {
         }
     }
 
-    fn point(&self, point: usize) -> &[f64] {
+    pub(super) fn point(&self, point: usize) -> &[f64] {
         &self.points[point * self.width()..][..self.width()]
     }
 

@@ -30,12 +30,32 @@ const BLOCK_ROWS: usize = 256;
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Form")]
 pub struct Projection {
     means: Array1<f64>,
     scales: Array1<f64>,
     loadings: Array2<f64>,
     variances: Vec<f64>,
     total_variance: f64,
+}
+
+#[derive(Deserialize)]
+struct Form {
+    means: Array1<f64>,
+    scales: Array1<f64>,
+    loadings: Array2<f64>,
+    variances: Vec<f64>,
+    total_variance: f64,
+}
+
+impl TryFrom<Form> for Projection {
+    type Error = Error;
+
+    fn try_from(Form { means, scales, loadings, variances, total_variance }: Form) -> Result<Self> {
+        let has_shape = loadings.dim() == (variances.len(), means.len()) && scales.len() == means.len();
+        crate::require_stored(has_shape && !loadings.is_empty(), "loadings")?;
+        Ok(Self { means, scales, loadings, variances, total_variance })
+    }
 }
 
 /// Each column's weighted mean and sum of squared deviations. `matrix` has at least one row.

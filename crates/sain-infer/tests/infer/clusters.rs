@@ -111,3 +111,28 @@ fn identical_rows_one_row_and_blank_rows_work() {
     );
     assert!(KMedoids::new().k(0).fit(&same).is_err() && Density::new().delta(GAP).fit(&same).is_err());
 }
+
+#[test]
+fn an_identifier_plays_no_part() {
+    let table = three_groups(90);
+    let id = Column::numeric("patient_id", (0..90).map(|row| f64::from(1000 + row * 37 % 90)));
+    let with_id = Table::new(table.columns().iter().cloned().chain([id])).unwrap();
+    assert_eq!(
+        KMedoids::new().fit(&with_id).unwrap().clustering(),
+        KMedoids::new().fit(&table).unwrap().clustering()
+    );
+    assert_eq!(Density::new().fit(&with_id).unwrap(), Density::new().fit(&table).unwrap());
+    assert_eq!(sain_infer::Markers::new().low(["level"]).fit(&with_id).unwrap().left_out, ["ward", "noise"]);
+}
+
+#[test]
+fn copies_count_towards_density_and_are_searched_once() {
+    let x = std::iter::repeat_n(0.1, 30_000).chain([0.5; 3]).chain([0.52, 0.54]).chain([0.9; 4]);
+    let searches = std::sync::Arc::new(std::sync::Mutex::new(0));
+    let seen = searches.clone();
+    let progress = sain_core::Progress::new(move |_, total| *seen.lock().unwrap() = total);
+    let model =
+        Density::new().delta(0.03).progress(progress).fit(&Table::new([unit("x", x)]).unwrap()).unwrap();
+    assert_eq!((sizes(model.clustering()), model.clustering().unassigned()), (vec![30_000, 5], 4));
+    assert_eq!(*searches.lock().unwrap(), 2 * 5);
+}

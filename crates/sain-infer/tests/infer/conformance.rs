@@ -4,7 +4,7 @@ use sain_infer::{Delta, LabelTransfer, Local, Refit, Scope, Score, Wwknn};
 #[test]
 fn delta_conforms() {
     Suite::new().assert(&Delta::new());
-    Suite::new().assert(&Delta::new().k(15).distance_weighted(true));
+    Suite::new().level(0.8).assert(&Delta::new().k(15).distance_weighted(true).level(0.8).horizon(1e3));
 }
 
 #[test]

@@ -84,6 +84,31 @@ fn survival_bands_hold_the_true_curve_and_mean() {
 }
 
 #[test]
+fn incidence_bands_hold_the_true_incidence() {
+    for k in [11, 30] {
+        let rng = &mut rng(k as u64);
+        let (known, new) = (uniform(20_000, rng), uniform(1000, rng));
+        let (mut times, mut causes) = (Vec::new(), Vec::new());
+        for &x in &known {
+            let (event, lost) = (-rng.random::<f64>().ln() / (0.4 + x), 2.5 * rng.random::<f64>());
+            times.push(event.min(lost));
+            causes.push((event <= lost).then(|| if rng.random_bool(0.4 / (0.4 + x)) { "a" } else { "b" }));
+        }
+        let outcome = Outcome::Survival { times, events: causes.iter().map(Option::is_some).collect() };
+        let table = |values: &[f64]| Table::new([unit("x", values.iter().copied())]).unwrap();
+        let cohort = Cohort::new(&table(&known), outcome).unwrap().with_causes(Labels::new(causes)).unwrap();
+        let answers = Delta::new().k(k).listed(0).fit(&cohort).unwrap().predict(&table(&new)).unwrap();
+        for time in [1.0, 2.0] {
+            let holds = |(x, answer): (&f64, &Prediction)| {
+                let band = answer.survival().unwrap().incidence_at("a", time).unwrap().band;
+                band.is_some_and(|band| band.contains(0.4 / (0.4 + x) * (1.0 - (-(0.4 + x) * time).exp())))
+            };
+            assert_covers(&format!("incidence at {time}, k = {k}"), new.iter().zip(&answers).map(holds));
+        }
+    }
+}
+
+#[test]
 fn few_ordinary_queries_are_unfamiliar_and_all_strange_ones_are() {
     let rng = &mut rng(1);
     let mut patients = |count: usize, shift: f64| {

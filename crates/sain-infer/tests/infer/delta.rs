@@ -45,7 +45,6 @@ fn leaving_one_out_equals_a_fit_per_record_when_the_scales_are_declared() {
             assert_eq!((&answer.estimate, &answer.neighbours), (&refitted.estimate, &refitted.neighbours));
         }
     }
-    assert!(Delta::new().leave_one_out(&cohort.with_groups(vec![0; 9]).unwrap()).is_none());
 }
 
 /// The expected figures are from a plain NumPy scan.
