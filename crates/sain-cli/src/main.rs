@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    cluster, compare, evaluate, explain, fit, inspect, join, markers, predict, search, store,
+    cluster, compare, evaluate, explain, fit, inspect, join, markers, r#match, predict, search, store,
 };
 use crate::failure::{Failure, Result};
 use crate::output::{Format, Output};
@@ -62,6 +62,8 @@ enum Command {
     Markers(markers::Rank),
     /// Divide the records into clusters
     Cluster(cluster::Divide),
+    /// Find each treated patient similar controls, and show the balance
+    Match(r#match::Pair),
     /// Join two tables on a key
     Join(join::Combine),
     /// Store a table as a repository
@@ -96,6 +98,7 @@ fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
         Command::Explain(command) => command.run(out, general.seed),
         Command::Markers(command) => command.run(out),
         Command::Cluster(command) => command.run(out, general.seed),
+        Command::Match(command) => command.run(out, general.seed),
         Command::Join(command) => command.run(out),
         Command::Index(command) => command.run(out),
         Command::Add(command) => command.run(out),

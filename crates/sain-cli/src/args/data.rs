@@ -87,10 +87,6 @@ impl Opened<'_> {
         Ok(self.labelled()?.1)
     }
 
-    pub(crate) fn stored_metric(&self) -> Option<Metric> {
-        Some(self.metric(&Metric::new()))
-    }
-
     pub(crate) fn context(&self, cohort: &Cohort, seed: u64) -> super::Context {
         super::Context { seed, is_scored: false, cohort: cohort.clone(), dataset: self.dataset.clone() }
     }

@@ -10,8 +10,6 @@ use crate::failure::Result;
 /// Parameters that many methods share, which the help lists first.
 const COMMON: [&str; 4] = ["k", "delta", "level", "horizon"];
 
-pub(crate) const SCORES: [(&str, sain::infer::Score); 2] = sain::infer::Score::WORDS;
-
 pub(crate) fn method_name() -> impl TypedValueParser<Value = Method> {
     PossibleValuesParser::new(Method::NAMES).try_map(|name| name.parse::<Method>())
 }

@@ -12,7 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 pub(crate) use self::data::{Data, Opened, Queries, Source, schema_beside};
 pub(crate) use self::distance::Distance;
-pub(crate) use self::method::{Choice, SCORES, Settings, method_name};
+pub(crate) use self::method::{Choice, Settings, method_name};
 pub(crate) use self::reading::{Layout, Reading};
 pub(crate) use self::report::{Report, stated_flags};
 pub(crate) use self::scored::Context;

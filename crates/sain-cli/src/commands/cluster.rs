@@ -1,19 +1,15 @@
 //! `sain cluster`.
 
 use clap::{Args, ValueEnum};
-use sain::infer::{Clustering, Density, KMedoids};
+use sain::infer::{ClusterAnswer, Clustering, Density, KMedoids};
 use sain::prelude::*;
 use sain::report::Page;
-use serde_json::json;
 
 use crate::args::{Data, Distance, Report, at_least_one, not_negative};
 use crate::failure::{Result, refuse};
-use crate::output::neighbours::Annotations;
 use crate::output::{Bar, Format, Grid, Output, cells, counted, notes};
 
 const DISTINCTIONS_SHOWN: usize = 4;
-/// Below this mean silhouette, clusters are not much more than a division of one cloud.
-const WEAK_SILHOUETTE: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Way {
@@ -49,60 +45,45 @@ impl Divide {
         refuse([("--delta", self.delta.is_some() && way == Way::KMedoids)], "does not apply to k-medoids")?;
         self.report.check([&self.data.path])?;
         let opened = self.data.open()?;
-        let (table, metric) =
-            (opened.table()?, self.distance.over(opened.stored_metric().unwrap_or_default()));
+        let (table, metric) = (opened.table()?, opened.metric(&self.distance.over(Metric::new())));
         let bar = Bar::new("clustering");
-        let (clustering, delta, tried) = match way {
+        let (clustering, answer) = match way {
             Way::KMedoids => {
                 let method = KMedoids::new().metric(metric).seed(seed).progress(bar.progress());
                 let model = self.k.into_iter().fold(method, KMedoids::k).fit(&table)?;
-                (model.clustering().clone(), None, model.silhouettes_by_k().to_vec())
+                (model.clustering().clone(), model.answer(&table))
             }
             Way::Density => {
                 let method = Density::new().metric(metric).seed(seed).progress(bar.progress());
                 let method = self.k.into_iter().fold(method, Density::k);
                 let model = self.delta.into_iter().fold(method, Density::delta).fit(&table)?;
-                (model.clustering().clone(), Some(model.delta()), Vec::new())
+                (model.clustering().clone(), model.answer(&table))
             }
         };
         drop(bar);
-        notes(delta.filter(|_| self.delta.is_none()).map(|delta| format!("δ = {delta} was chosen")));
-        if clustering.silhouette.is_some_and(|mean| mean < WEAK_SILHOUETTE) {
-            notes([format!("a mean silhouette below {WEAK_SILHOUETTE} shows little real structure")]);
-        }
+        notes(&answer.notes);
+        let tried = Vec::from_iter(answer.tried.iter().map(|tried| (tried.k, tried.silhouette)));
         self.report.write(|| Ok(Page::of_clusters(&table, &clustering, &tried)))?;
-        let records = Annotations::of(&table, None)?;
-        let members = clustering.ids.iter().zip(&clustering.assignments).zip(&clustering.silhouettes);
-        let mut members =
-            members.map(|((&id, &cluster), &silhouette)| (id, records.key(id), cluster, silhouette));
         match out.format {
-            Format::Table => describe(&clustering, &records, out),
+            Format::Json => out.json(&answer),
+            Format::Table => describe(&clustering, &answer, out),
             Format::Csv => {
                 out.csv(&cells!["id", "key", "cluster", "silhouette"])?;
-                members.try_for_each(|(id, key, cluster, silhouette)| {
-                    out.csv(&cells![id.0, key, cluster, silhouette])
-                })
-            }
-            Format::Json => {
-                let clusters = clustering.clusters.iter().map(|it| {
-                    json!({"size": it.size, "medoid": it.medoid, "silhouette": it.silhouette, "distinctions": it.distinctions})
-                });
-                let has_keys = table.column_with_role(Role::Key).is_some();
-                out.json(&json!({
-                    "clusters": Vec::from_iter(clusters),
-                    "silhouette": clustering.silhouette,
-                    "delta": delta,
-                    "tried": Vec::from_iter(tried.iter().map(|(k, mean)| json!({"k": k, "silhouette": mean}))),
-                    "ids": clustering.ids,
-                    "keys": has_keys.then(|| Vec::from_iter(members.map(|(_, key, ..)| key))),
-                    "assignments": clustering.assignments,
-                }))
+                for (row, id) in answer.ids.iter().enumerate() {
+                    out.csv(&cells![
+                        id.0,
+                        answer.key(row),
+                        answer.assignments[row],
+                        clustering.silhouettes[row]
+                    ])?;
+                }
+                Ok(())
             }
         }
     }
 }
 
-fn describe(clustering: &Clustering, records: &Annotations, out: &mut Output) -> Result<()> {
+fn describe(clustering: &Clustering, answer: &ClusterAnswer, out: &mut Output) -> Result<()> {
     let silhouette =
         clustering.silhouette.map_or(String::new(), |mean| format!(", mean silhouette {mean:.3}"));
     let (clusters, members) =
@@ -112,15 +93,14 @@ fn describe(clustering: &Clustering, records: &Annotations, out: &mut Output) ->
         out.line(format!("  In no cluster: {}", counted(clustering.unassigned(), "record")))?;
     }
     let mut grid = Grid::new(["cluster", "records", "silhouette", "medoid", "key", "set apart by"]);
-    for (number, cluster) in clustering.clusters.iter().enumerate() {
+    for (number, cluster) in answer.clusters.iter().enumerate() {
         let mut phrases = cluster.distinctions.iter().take(DISTINCTIONS_SHOWN).map(ToString::to_string);
-        let medoid = cluster.medoid;
         grid.push(cells![
             number,
             cluster.size,
             cluster.silhouette,
-            medoid.0,
-            records.key(medoid),
+            cluster.medoid.0,
+            cluster.key.as_deref(),
             phrases.next()
         ]);
         let none = None::<u64>;

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sain::infer::{MarkerAnalysis, Markers, Ranked, Ranking, Score};
+use sain::infer::{MarkerAnalysis, MarkerAnswer, Markers, Ranked, Ranking, Score};
 use sain::prelude::*;
 use sain::report::Page;
-use serde_json::json;
 
-use crate::args::{Data, Distance, Opened, Report, SCORES, one_of};
+use crate::args::{Data, Distance, Opened, Report, one_of};
 use crate::failure::{Failure, Result, refuse};
 use crate::output::{Format, Grid, Output, cells, notes};
 
@@ -27,7 +26,7 @@ pub(crate) struct Rank {
     #[arg(long, value_name = "X")]
     tolerance: Option<f64>,
     /// How criteria are scored against the outcome
-    #[arg(long, value_parser = one_of(&SCORES))]
+    #[arg(long, value_parser = one_of(&Score::WORDS))]
     score: Option<Score>,
     #[command(flatten)]
     report: Report,
@@ -53,20 +52,18 @@ impl Rank {
         let unsupervised = unsupervised.chain([("--tolerance", self.tolerance.is_some())]);
         refuse(unsupervised.filter(|_| !has_exemplar), "needs --low, --high or --exemplar")?;
 
-        let metric = self.distance.over(opened.stored_metric().unwrap_or_default());
+        let metric = opened.metric(&self.distance.over(Metric::new()));
         let analysis = has_exemplar.then(|| self.analyse(&opened, metric.clone())).transpose()?;
         let ranking = self.score.into_iter().fold(Ranking::new().metric(metric), Ranking::score);
         let supervised = has_outcome.then(|| Result::Ok(ranking.fit(&opened.cohort()?)?)).transpose()?;
-        self.report
-            .write(|| Ok(Page::of_markers(&opened.table()?, analysis.as_ref(), supervised.as_deref())))?;
+        let answer = MarkerAnswer::new(analysis, supervised);
+        notes(answer.notes());
+        let (analysis, supervised) = (answer.exemplar.as_ref(), answer.supervised.as_deref());
+        self.report.write(|| Ok(Page::of_markers(&opened.table()?, analysis, supervised)))?;
         match out.format {
-            Format::Json => out.json(&json!({
-                "markers": analysis.as_ref().map(MarkerAnalysis::markers),
-                "exemplar": analysis,
-                "supervised": supervised,
-            })),
-            Format::Csv => csv(analysis.as_ref(), supervised.as_deref(), out),
-            Format::Table => table(analysis.as_ref(), supervised.as_deref(), out),
+            Format::Json => out.json(&answer),
+            Format::Csv => csv(analysis, supervised, out),
+            Format::Table => table(analysis, supervised, out),
         }
     }
 
@@ -76,14 +73,9 @@ impl Rank {
         let mut markers = self.tolerance.into_iter().fold(markers, Markers::tolerance);
         if let Some(path) = &self.exemplar {
             let exemplars = opened.next_reader().queries(&table.criteria().schema()).read(path)?;
-            let known = |row| exemplars.retain(|column| !column.is_missing(row)).record(row);
-            markers = (0..exemplars.len()).map(known).fold(markers, Markers::exemplar);
+            markers = markers.exemplars(&exemplars);
         }
-        let analysis = markers.fit(&table)?;
-        if !analysis.left_out.is_empty() {
-            notes([format!("not ranked, as they have no desirable value: {}", analysis.left_out.join(", "))]);
-        }
-        Ok(analysis)
+        Ok(markers.fit(&table)?)
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod fit;
 pub(crate) mod inspect;
 pub(crate) mod join;
 pub(crate) mod markers;
+pub(crate) mod r#match;
 pub(crate) mod predict;
 pub(crate) mod search;
 pub(crate) mod store;

@@ -47,6 +47,28 @@ fn both_clusterings_find_two_clouds() {
 }
 
 #[test]
+fn match_writes_the_pairs_and_replaces_no_other_table() {
+    let rows = "mrn,age,sex,ward,statin,died\nA,60,f,1,yes,0\nB,70,m,2,yes,1\nC,61,m,1,no,1\nD,64,f,2,no,0\nE,30,f,1,no,0\n";
+    let desk = Desk::with(rows, "x\n1\n");
+    let line = "match d.csv --treated statin=yes --exact sex --key mrn --ignore ward --target died";
+    let result = &desk.json(&format!("{line} -o m.csv"))[0];
+    assert_eq!(
+        (&result["treated"], &result["sets"][0]["controls"][0]),
+        (&json!(2), &json!({"id": 3, "distance": 0.1}))
+    );
+    assert_near(&result["balance"][0]["after"]["control"], 62.5, 1e-9);
+    let expected =
+        "pair,mrn,age,sex,statin,died\n1,A,60,f,yes,0\n1,D,64,f,no,0\n2,B,70,m,yes,1\n2,C,61,m,no,1\n";
+    assert_eq!(desk.read("m.csv"), expected);
+    desk.fails(&format!("{line} -o m.csv"), 1, &["--force"]);
+    assert_says(
+        &desk.ok(&format!("{line} --caliper 0.2 -o m.csv --force")).out,
+        "Matched 1 of 2 treated patients",
+    );
+    desk.fails(&format!("{line} -o q.csv --force"), 1, &["matched rows"]);
+}
+
+#[test]
 #[ignore = "needs SAIN_DATA"]
 fn clinvar_joins_to_an_expression_matrix() {
     let variants = shared_data("clinvar/clinvar_result_parkinson.txt");
