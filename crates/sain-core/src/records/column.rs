@@ -79,7 +79,7 @@ impl Cells {
     fn converted(&self, from: &Kind, field: &Field) -> Result<Self> {
         let kind = &field.kind;
         let values = || (0..self.len()).map(|row| self.get(row));
-        let convert = |(row, value)| converted_value(value, kind).map_err(|error| error.in_row(row));
+        let convert = |(row, value)| converted_value(value, field).map_err(|error| error.in_row(row));
         if matches!(field.role, Role::Key | Role::Group)
             && let Some(row) = values().position(|value| value.as_number().is_some_and(|x| !is_exact(x)))
         {
@@ -120,11 +120,12 @@ fn value_suits(value: &Value, kind: &Kind) -> bool {
     }
 }
 
-fn converted_value(value: Value, kind: &Kind) -> Result<Value> {
+fn converted_value(value: Value, field: &Field) -> Result<Value> {
+    let kind = &field.kind;
     match &value {
         _ if value_suits(&value, kind) => Ok(value),
         Value::Number(number) if value_suits(&"".into(), kind) => Ok((number + 0.0).to_string().into()),
-        Value::Text(text) => kind.parse(text),
+        Value::Text(text) => kind.parse(field.without_unit(text)),
         Value::Vector(samples) if matches!(kind, Kind::Signal(_)) => Ok(crate::Signal::new(samples)?.into()),
         _ => Err(Error::data(
             format!("\"{value}\" does not suit a {kind} column"),

@@ -213,24 +213,31 @@ impl Table {
     }
 
     fn leave_out_identifiers(&mut self) -> Result<()> {
-        let criteria = self.columns.iter().filter(|column| column.field().role == Role::Criterion).count();
         for at in 0..self.columns.len() {
             let column = &self.columns[at];
-            if !column.is_open() {
-                continue;
-            }
-            if column.looks_like_id() {
+            if column.is_open() && column.looks_like_id() {
                 let is_birth = Naming::of(column.field()) == Naming::BirthDate;
                 self.leave_out(
                     at,
                     if is_birth { "is a date of birth" } else { "looks like an identifier" },
                     "",
                 )?;
-            } else if criteria > 1 && column.is_row_number(at == 0) {
+            }
+        }
+        // The values alone are too little to take a table's last criterion.
+        let mut criteria =
+            self.columns.iter().filter(|column| column.field().role == Role::Criterion).count();
+        for at in 0..self.columns.len() {
+            let column = &self.columns[at];
+            if criteria < 2 || !column.is_open() {
+                continue;
+            } else if column.is_row_number(at == 0) {
                 self.leave_out(at, "numbers the rows", "")?;
-            } else if criteria > 1 && column.numbers_patients(&self.columns) {
+                criteria -= 1;
+            } else if column.numbers_patients(&self.columns) {
                 self.leave_out(at, "looks like an identifier", "")?;
                 self.columns[at] = self.columns[at].guessed_as(Role::Group)?;
+                criteria -= 1;
             }
         }
         Ok(())

@@ -12,10 +12,34 @@ use crate::{Error, Result};
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedSignal")]
 pub struct Signal {
     channel_count: usize,
     samples: Arc<[f64]>,
     rate: Option<f64>,
+}
+
+#[derive(Deserialize)]
+struct UncheckedSignal {
+    channel_count: usize,
+    samples: Vec<f64>,
+    rate: Option<f64>,
+}
+
+impl TryFrom<UncheckedSignal> for Signal {
+    type Error = Error;
+
+    fn try_from(UncheckedSignal { channel_count, samples, rate }: UncheckedSignal) -> Result<Self> {
+        if samples.is_empty() || !samples.len().is_multiple_of(channel_count) {
+            return Err(Error::parameter(
+                "the number of channels",
+                channel_count,
+                "a divisor of the samples",
+            ));
+        }
+        Ok(Self::from_channels(samples.chunks(samples.len() / channel_count))?
+            .with_rate(rate.unwrap_or(f64::NAN)))
+    }
 }
 
 impl Signal {
@@ -82,9 +106,24 @@ impl Signal {
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedImage")]
 pub struct Image {
     width: usize,
     pixels: Arc<[f32]>,
+}
+
+#[derive(Deserialize)]
+struct UncheckedImage {
+    width: usize,
+    pixels: Vec<f32>,
+}
+
+impl TryFrom<UncheckedImage> for Image {
+    type Error = Error;
+
+    fn try_from(UncheckedImage { width, pixels }: UncheckedImage) -> Result<Self> {
+        Self::new(width, pixels.len() / width.max(1), pixels)
+    }
 }
 
 impl Image {

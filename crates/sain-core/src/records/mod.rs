@@ -12,6 +12,7 @@ mod naming;
 mod record;
 mod schema;
 mod sets;
+mod structs;
 mod table;
 mod value;
 mod view;

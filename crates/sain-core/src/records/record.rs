@@ -30,7 +30,9 @@ impl fmt::Display for RecordId {
 }
 
 /// One patient's named values. Write one with [`record!`](crate::record!).
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+///
+/// It serialises as a plain map, such as `{"age":61,"stage":"II","chol":null}`.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record(Vec<(String, Value)>);
 
 impl Record {

@@ -216,6 +216,9 @@ pub struct Field {
     /// Spellings of a missing cell, such as `-999`. They apply to queries and added records too.
     #[serde(default)]
     pub missing: Vec<String>,
+    /// The unit that its numbers were written with, such as `kg`. A query may write it too, but no other.
+    #[serde(default)]
+    pub unit: Option<String>,
     #[serde(default)]
     pub(super) basis: Basis,
 }
@@ -223,8 +226,9 @@ pub struct Field {
 impl PartialEq for Field {
     /// Whether a role was declared or guessed makes no difference.
     fn eq(&self, other: &Self) -> bool {
-        let Self { name, kind, role, weight, scale, lattice, span, missing, basis: _ } = self;
-        (name, kind, role, weight) == (&other.name, &other.kind, &other.role, &other.weight)
+        let Self { name, kind, role, weight, scale, lattice, span, missing, unit, basis: _ } = self;
+        (name, kind, role, weight, unit)
+            == (&other.name, &other.kind, &other.role, &other.weight, &other.unit)
             && (scale, lattice, span, missing) == (&other.scale, &other.lattice, &other.span, &other.missing)
     }
 }
@@ -241,6 +245,7 @@ impl Field {
             lattice: false,
             span: None,
             missing: Vec::new(),
+            unit: None,
             basis: Basis::Open,
         }
     }
@@ -292,6 +297,19 @@ impl Field {
         match self.kind {
             Kind::Date => DateReadings::of(spelling).clear(),
             _ => spelling.trim().parse().ok(),
+        }
+    }
+
+    /// A cell without the field's unit, in any letter case, in the singular or the plural.
+    pub fn without_unit<'a>(&self, cell: &'a str) -> &'a str {
+        let Some(unit) = &self.unit else { return cell };
+        let stem = |unit: &str| if unit.len() > 2 { unit.trim_end_matches('s') } else { unit }.to_lowercase();
+        let number = cell.trim_end_matches(|c: char| !c.is_ascii_digit());
+        let written = cell.find(|c: char| c.is_alphabetic() || "%°".contains(c)).unwrap_or(number.len());
+        match cell.strip_prefix(unit.as_str()) {
+            Some(amount) => amount.trim(),
+            None if stem(cell[written..].trim()) == stem(unit) => cell[..written].trim(),
+            None => cell,
         }
     }
 

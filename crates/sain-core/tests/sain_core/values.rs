@@ -76,3 +76,48 @@ fn letter_case_parts_only_genotypes_and_keys() {
     let queries = Labels::new(["MALE", "male", "aa"].map(Some));
     assert_eq!(queries.positions_in(&["Male", "male", "AA"]), [Some(0), Some(1), None]);
 }
+
+#[test]
+fn a_record_is_a_plain_map() {
+    let text = r#"{"age":61,"bmi":24.5,"chol":null,"stage":"II","codes":["E11","I10"],"e":[0.5,2.0]}"#;
+    let record: sain_core::Record = serde_json::from_str(text).unwrap();
+    assert_eq!(
+        (record.get("age"), record.get("codes")),
+        (Some(&61.into()), Some(&Value::set(["I10", "E11"])))
+    );
+    assert_eq!(serde_json::to_string(&record).unwrap(), text);
+    let nested = serde_json::from_str::<sain_core::Record>(r#"{"age":{"years":61}}"#);
+    assert!(nested.unwrap_err().to_string().contains("\"age\""));
+}
+
+#[test]
+fn structs_come_back_as_they_went_in() {
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    enum Sex {
+        Female,
+    }
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Patient {
+        key: u128,
+        cp: i8,
+        sex: Sex,
+        chol: Option<f64>,
+        seen: String,
+        codes: Vec<String>,
+        ecg: sain_core::Signal,
+    }
+    let ecg = sain_core::Signal::from_channels([[1.0, 2.0], [3.0, 4.5]]).unwrap().with_rate(250.0);
+    let seen = "2024-02-13T06:00:00".into();
+    let first =
+        Patient { key: 7, cp: -4, sex: Sex::Female, chol: None, seen, codes: vec!["I10".into()], ecg };
+    let patients = [first.clone(), Patient { key: 1 << 127, chol: Some(0.1 + 0.2), ..first.clone() }];
+    let table = Table::from_structs(&patients).unwrap().categorical(["cp"]).unwrap();
+    let table = table.declare(Field::new("seen", Kind::Date)).unwrap();
+    assert_eq!(table.column("seen").unwrap().get(0), 19_766.25.into());
+    assert_eq!(table.to_structs::<Patient>().unwrap(), patients);
+
+    let record = sain_core::Record::from_struct(&first).unwrap();
+    assert_eq!(record.to_struct::<Patient>().unwrap(), first);
+    let error = record.with("cp", 300).to_struct::<Patient>().unwrap_err().to_string();
+    assert!(error.contains("column \"cp\"") && error.contains("300"), "{error}");
+}
