@@ -3,8 +3,12 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 /// The spellings of a missing cell. `None`, `no` and `Na` (sodium) are categories.
-const MISSING: [&str; 15] =
-    ["", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "#N/A", "<NA>", "\\N"];
+#[rustfmt::skip]
+const MISSING: [&str; 33] = [
+    "", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "Null", "<NA>", "\\N", "NaT", ".", "-nan",
+    "#N/A", "#NA", "#NULL!", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#SPILL!", "#CALC!",
+    "[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]", "[Pending]",
+];
 
 /// The mark between a number's whole part and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +45,8 @@ pub(crate) struct Format {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
     pub sheet: Option<String>,
+    /// Whether the table summarises visits, and so lacks the columns of variables that were never seen.
+    pub from_visits: Option<bool>,
 }
 
 impl Format {
@@ -56,6 +62,7 @@ impl Format {
             dates: self.dates.or(earlier.dates),
             missing: [earlier.missing, self.missing].concat(),
             sheet: self.sheet.or(earlier.sheet),
+            from_visits: None,
         }
     }
 }

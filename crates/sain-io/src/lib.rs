@@ -31,8 +31,10 @@ mod parquet;
 mod reader;
 mod schema_file;
 mod source;
+mod stored_schema;
 mod summary;
 mod text;
+mod visits;
 mod write;
 #[cfg(feature = "xlsx")]
 mod xlsx;
@@ -40,7 +42,7 @@ mod xlsx;
 use std::path::Path;
 
 #[cfg(feature = "arrow")]
-pub use arrow_array;
+pub use arrow::to_arrow;
 #[cfg(feature = "clinvar")]
 pub use clinvar::VariationArchives;
 pub use expression::Expression;
@@ -52,7 +54,10 @@ pub use reader::Reader;
 use sain_core::{Result, Table};
 pub use schema_file::SchemaFile;
 pub use summary::{ColumnSummary, Summary};
-pub use write::{CsvWriter, write_csv};
+pub use visits::Visits;
+pub use write::{CsvWriter, is_start_of_csv, write_csv};
+#[cfg(feature = "arrow")]
+pub use {arrow_array, arrow_schema};
 
 /// Reads a table file of any supported format, inferring each column's kind. `-` is standard input.
 ///

@@ -25,7 +25,7 @@ pub struct Limits {
     pub unpacked_bytes: usize,
     /// How many times its own size a file may unpack to beyond that: 200.
     pub expansion: usize,
-    /// Bytes in a JSON, xlsx or Parquet file, which is held in memory: 4 billion.
+    /// Bytes in a file that is held in memory, as JSON, xlsx and streamed Parquet are: 4 billion.
     pub file_bytes: usize,
     /// Samples of one recording, or pixels of one image: 64 million.
     pub samples: usize,
@@ -56,7 +56,7 @@ impl Limits {
 
     /// A format that leaves gaps out, or packs runs, can describe a huge table in a small file.
     /// Each cell counts as the two bytes it would take in CSV.
-    #[cfg(any(feature = "jsonl", feature = "xlsx", feature = "parquet"))]
+    #[cfg(any(feature = "jsonl", feature = "xlsx"))]
     pub(crate) fn check_shape(&self, rows: usize, columns: usize, file_bytes: usize) -> Result<()> {
         within(rows, self.rows, "rows")?;
         within(rows.saturating_mul(columns), self.cells, "cells")?;

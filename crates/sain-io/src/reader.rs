@@ -1,7 +1,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use sain_core::{Error, Field, Kind, Result, Role, Schema, Table, Target};
+use sain_core::{Field, Kind, Result, Role, Schema, Table, Target};
 
 use crate::format::Format;
 use crate::schema_file::Declaration;
@@ -34,8 +34,19 @@ pub struct Reader {
     pub(crate) has_row_names: bool,
     /// Whether the file is all numbers, so that only a row of words is a header.
     pub(crate) is_grid: bool,
+    /// Whether the declarations serve several tables, so that this one may lack some of their columns.
+    /// Its ignored columns then stay in the table, empty.
+    pub(crate) shares_declarations: bool,
+    /// Whether undeclared columns are left unread, and the others are taken as they are.
+    pub(crate) reads_only_declared: bool,
+    /// Whether an absent criterion is a variable that was never seen at a visit.
+    pub(crate) fills_unseen: bool,
     /// Whether a schema file was given or looked for, so that none beside the table is read.
     pub(crate) has_schema_file: bool,
+    /// Expected columns whose kind this table decides.
+    pub(crate) inferred: Vec<String>,
+    /// How many of the declared columns came from a schema file.
+    pub(crate) from_file: usize,
     /// The schema file that was found beside the table.
     pub(crate) found_schema: Option<PathBuf>,
 }
@@ -44,6 +55,7 @@ pub struct Reader {
 pub(crate) enum Purpose {
     Queries,
     Records,
+    Outside,
 }
 
 impl Reader {
@@ -54,7 +66,7 @@ impl Reader {
 
     /// Starts from all that a schema file declares. Later settings override it.
     pub fn from_schema_file(declared: SchemaFile) -> Self {
-        Self { declared, has_schema_file: true, ..Self::default() }
+        Self { from_file: declared.columns.len(), declared, has_schema_file: true, ..Self::default() }
     }
 
     /// This reader over the [schema file beside](SchemaFile::path_beside) a table, if there is one and the
@@ -63,10 +75,12 @@ impl Reader {
     pub fn beside(mut self, table: impl AsRef<Path>) -> Result<Self> {
         let table = table.as_ref();
         let paths = [SchemaFile::path_beside(table), table.with_extension("schema.toml")];
-        let found = paths.into_iter().find(|path| !self.has_schema_file && !table.is_dir() && path.is_file());
+        let found =
+            paths.into_iter().find(|path| !self.has_schema_file && table != Path::new("-") && path.is_file());
         let Some(path) = found else { return Ok(self) };
         let own = std::mem::replace(&mut self.declared, SchemaFile::read(&path)?);
         self.declared.format = own.format.over(self.declared.format);
+        self.from_file = self.declared.columns.len();
         self.declared.columns.extend(own.columns);
         (self.has_schema_file, self.found_schema) = (true, Some(path));
         Ok(own.target.iter().fold(self, Self::target))
@@ -225,6 +239,17 @@ impl Reader {
         Self { expected: Some((schema.clone(), Purpose::Records)), ..self }
     }
 
+    /// Reads an outside cohort to score a model on. The criteria and the outcome of `schema` are required.
+    /// Its key and group, a patient's identifier, and columns with a declared role are read if they are there.
+    pub fn outside(self, schema: &Schema) -> Self {
+        Self { expected: Some((schema.clone(), Purpose::Outside)), ..self }
+    }
+
+    /// Lets the table decide the kinds of these expected columns, as for those that a repository holds no value of.
+    pub fn inferring<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Self {
+        Self { inferred: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
     /// The outcome that [`Self::target`] or the schema file declared.
     pub fn declared_target(&self) -> Option<&Target> {
         self.declared.target()
@@ -237,16 +262,45 @@ impl Reader {
 
     /// Reads a file, or standard input for `-`. Its content tells its format, and a schema file
     /// [beside](Self::beside) it is used.
+    ///
+    /// A folder is read as the Parquet files in it.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
+        let mut whole = Table::default();
+        self.read_in_parts(path, usize::MAX, |table| {
+            whole = table;
+            Ok(())
+        })?;
+        Ok(whole)
+    }
+
+    /// Like [`Self::read`], but gives a Parquet file or folder to `each` in parts of about `rows` rows, and
+    /// holds only one of them in memory. Any other format comes as one part.
+    ///
+    /// Ids run on from part to part. The first part settles the kinds and roles, and carries the notes.
+    pub fn read_in_parts(
+        &self,
+        path: impl AsRef<Path>,
+        #[cfg_attr(not(feature = "parquet"), allow(unused_variables))] rows: usize,
+        mut each: impl FnMut(Table) -> Result<()>,
+    ) -> Result<()> {
         let path = path.as_ref();
         let folder = self.folder.as_deref().or(path.parent()).unwrap_or(Path::new(""));
-        let reader = self.clone().folder(folder).beside(path)?;
-        let table = source::with_file(path, |stream| reader.read_stream(stream))?;
-        let found = reader.found_schema.filter(|_| reader.expected.is_none());
-        Ok(found
-            .iter()
-            .map(|path| format!("using the schema {}", path.display()))
-            .fold(table, Table::with_note))
+        let mut reader = self.clone().folder(folder).beside(path)?;
+        let own_schema =
+            Some(SchemaFile::path_beside(path)).filter(|own| self.expected.is_some() && own.is_file());
+        reader.fills_unseen = own_schema
+            .map(SchemaFile::read)
+            .transpose()?
+            .is_some_and(|own| own.format.from_visits == Some(true));
+        let found = reader.found_schema.as_ref().filter(|_| reader.expected.is_none());
+        let mut note = found.map(|path| format!("using the schema {}", path.display()));
+        let mut each = |table: Table| each(note.take().into_iter().fold(table, Table::with_note));
+        #[cfg(feature = "parquet")]
+        if crate::parquet::is_at(path) {
+            return crate::parquet::read_path(&reader, path, rows, &mut each)
+                .map_err(|error| error.in_file(path));
+        }
+        each(source::with_file(path, |stream| reader.read_stream(stream))?)
     }
 
     /// Reads a stream of any supported format.
@@ -261,6 +315,7 @@ impl Reader {
 
     fn read_stream(&self, stream: Stream) -> Result<Table> {
         let (start, stream) = source::peek(source::unpacked(stream, &self.limits)?)?;
+        source::refuse_foreign(&start)?;
         match &start[..] {
             #[cfg(feature = "xlsx")]
             [b'P', b'K', 3, 4, ..] => crate::xlsx::read(self, source::whole(stream, &self.limits)?),
@@ -268,24 +323,20 @@ impl Reader {
             [b'P', b'K', 3, 4, ..] => Err(source::needs_feature("xlsx")),
             #[cfg(feature = "parquet")]
             [b'P', b'A', b'R', b'1', 0x15, ..] => {
-                crate::parquet::read(self, source::whole(stream, &self.limits)?)
+                crate::parquet::read_bytes(self, source::whole(stream, &self.limits)?)
             }
             #[cfg(not(feature = "parquet"))]
             [b'P', b'A', b'R', b'1', 0x15, ..] => Err(source::needs_feature("parquet")),
-            [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => {
-                Err(Error::data("this is an Arrow IPC file", "save it as Parquet"))
-            }
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Error::data(
-                "this is an old or encrypted workbook",
-                "save it as xlsx without a password, or as CSV",
-            )),
             _ => self.read_text(stream, start.trim_ascii_start()),
         }
     }
 
     fn read_text(&self, stream: Stream, start: &[u8]) -> Result<Table> {
         let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
-        if start.starts_with(b"<?xml") || start.starts_with(b"<ClinVar") {
+        if ["<?xml", "<!--", "<ClinVar", "<VariationArchive"]
+            .iter()
+            .any(|tag| start.starts_with(tag.as_bytes()))
+        {
             #[cfg(feature = "clinvar")]
             return crate::clinvar::read_xml(self, stream);
             #[cfg(not(feature = "clinvar"))]
@@ -306,6 +357,10 @@ impl Reader {
         #[cfg(feature = "clinvar")]
         if crate::clinvar::is_export(start) {
             return crate::clinvar::read_export(self, lines);
+        }
+        #[cfg(feature = "clinvar")]
+        if crate::clinvar::is_summary(start) {
+            return crate::clinvar::read_summary(self, lines);
         }
         text::read(self, lines)
     }

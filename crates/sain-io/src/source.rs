@@ -36,6 +36,40 @@ pub(crate) fn needs_feature(feature: &str) -> Error {
     )
 }
 
+/// Names a format that is not read, with the way through.
+pub(crate) fn refuse_foreign(start: &[u8]) -> Result<()> {
+    const EXPORT: &str = "export it as CSV, or convert it to Parquet with pandas or R's haven";
+    const UNPACK: &str = "unpack it, or pack it with gzip";
+    let has = |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
+    let (format, remedy) = match start {
+        [b'$', b'F', b'L', b'2' | b'3', ..] => ("an SPSS file (.sav)", EXPORT),
+        [102..=115, 1 | 2, 1, 0, ..] => ("a Stata file (.dta)", EXPORT),
+        _ if has(0, b"<stata_dta>") => ("a Stata file (.dta)", EXPORT),
+        _ if has(12, b"\xc2\xea\x81\x60") => ("a SAS data set (.sas7bdat)", EXPORT),
+        _ if has(0, b"HEADER RECORD*******LIB") => ("a SAS transport file (.xpt)", EXPORT),
+        _ if has(0, b"RDX") && has(4, b"\nX\n") || has(0, b"X\n\0\0") => {
+            ("an R data file (.rds, .RData)", "write it with write.csv")
+        }
+        _ if has(0, b"PK") && has(30, b"mimetypeapplication/vnd.oasis") => {
+            ("an OpenDocument file (.ods)", "save it as xlsx or CSV")
+        }
+        _ if has(0, b"\xd0\xcf\x11\xe0") => {
+            ("an old or encrypted workbook", "save it as xlsx without a password, or as CSV")
+        }
+        _ if has(0, b"ARROW1\0") => ("an Arrow IPC file", "save it as Parquet"),
+        _ if has(0, b"SQLite format 3\0") => ("an SQLite database", "export a table as CSV"),
+        _ if has(0, b"\x89HDF") => ("an HDF5 file", "export a table as CSV or Parquet"),
+        _ if has(0, b"\x93NUMPY") => ("a NumPy array (.npy)", "write it with numpy.savetxt"),
+        _ if has(0, b"%PDF-") => ("a PDF document", "export the table as CSV"),
+        _ if has(0, b"BZh") && has(4, b"1AY&SY") => ("a bzip2 archive", UNPACK),
+        _ if has(0, b"\xfd7zXZ\0") => ("an xz archive", UNPACK),
+        _ if has(0, b"\x28\xb5\x2f\xfd") => ("a Zstandard archive", UNPACK),
+        _ if has(0, b"7z\xbc\xaf") => ("a 7z archive", UNPACK),
+        _ => return Ok(()),
+    };
+    Err(Error::data(format!("this is {format}"), remedy))
+}
+
 /// The first bytes of a stream, and the whole stream again.
 pub(crate) fn peek(mut stream: Stream) -> Result<(Vec<u8>, Stream)> {
     let mut start = Vec::with_capacity(64);

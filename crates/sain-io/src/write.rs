@@ -69,6 +69,12 @@ pub fn write_csv(table: &Table, output: impl Write) -> io::Result<()> {
     writer.output.flush()
 }
 
+/// Whether a file that starts with these bytes is a table in text, and no schema, page or stored model.
+pub fn is_start_of_csv(bytes: &[u8]) -> bool {
+    let is_markup = bytes.trim_ascii_start().first().is_some_and(|first| b"<{[".contains(first));
+    !is_markup && !bytes.contains(&0) && !crate::SchemaFile::is_start_of_one(bytes)
+}
+
 fn written(value: Value, kind: &Kind, missing: &str) -> String {
     let is_plain = |member: &String| !member.contains(['|', ';', ',', '[']);
     match &value {

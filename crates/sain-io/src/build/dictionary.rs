@@ -8,38 +8,63 @@ use crate::limits::within;
 
 /// Codes each spelling as it comes, so that trimming and parsing happen once per spelling.
 #[derive(Default)]
-pub(super) struct Dictionary {
+pub(crate) struct Dictionary {
     known: HashMap<Box<str>, u32, foldhash::fast::RandomState>,
-    codes: Vec<u32>,
+    pub codes: Vec<u32>,
     /// Whether some spellings are of numbers that the format stored, whose point is a decimal mark.
     pub holds_stored_numbers: bool,
 }
 
 impl Dictionary {
     #[inline]
-    pub(super) fn push(&mut self, cell: &str, limits: &Limits) -> Result<()> {
-        let code = match self.known.get(cell) {
-            Some(&code) => code,
-            None => {
-                let code = self.known.len() as u32;
-                within(self.known.len() + 1, limits.categories, "different values in a column")?;
-                self.known.insert(cell.into(), code);
-                code
-            }
-        };
+    pub(crate) fn push(&mut self, cell: &str, limits: &Limits) -> Result<()> {
+        let code = self.code(cell, limits)?;
         self.codes.push(code);
         Ok(())
     }
 
+    #[inline]
+    pub(crate) fn code(&mut self, cell: &str, limits: &Limits) -> Result<u32> {
+        if let Some(&code) = self.known.get(cell) {
+            return Ok(code);
+        }
+        let code = self.known.len() as u32;
+        within(self.known.len() + 1, limits.categories, "different values in a column")?;
+        self.known.insert(cell.into(), code);
+        Ok(code)
+    }
+
+    /// Adds gaps up to so many rows.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn pad(&mut self, rows: usize, limits: &Limits) -> Result<()> {
+        (self.codes.len()..rows).try_for_each(|_| self.push("", limits))
+    }
+
+    /// The spellings that are no gap, in order, if all of them pass the test.
+    pub(super) fn spellings_if(&self, gaps: &[String], test: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+        let cells =
+            self.known.keys().map(|spelling| unpadded(spelling)).filter(|cell| !is_missing(cell, gaps));
+        let mut cells: Vec<String> =
+            cells.map(|cell| test(cell).then(|| cell.to_owned())).collect::<Option<_>>()?;
+        cells.sort_unstable();
+        Some(cells)
+    }
+
+    /// The words of a text, without their padding and the usual spellings of a gap.
     pub(super) fn finish(self, gaps: &[String]) -> Words {
+        self.words(|spelling| Some(unpadded(spelling)).filter(|cell| !is_missing(cell, gaps)))
+    }
+
+    /// The words as `clean` gives them, where `None` is a gap.
+    pub(super) fn words(self, clean: impl Fn(&str) -> Option<&str>) -> Words {
         let mut spellings = vec![None; self.known.len()];
         for (spelling, code) in self.known {
             spellings[code as usize] = Some(spelling);
         }
         let mut levels = Vec::new();
-        let mut level_of = |spelling: Box<str>| match unpadded(&spelling) {
-            cell if is_missing(cell, gaps) => Labels::MISSING,
-            cell => {
+        let mut level_of = |spelling: Box<str>| match clean(&spelling) {
+            None => Labels::MISSING,
+            Some(cell) => {
                 levels.push(if cell.len() == spelling.len() { spelling.into() } else { cell.to_owned() });
                 levels.len() as u32 - 1
             }

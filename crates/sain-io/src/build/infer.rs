@@ -2,23 +2,42 @@
 
 use std::collections::HashSet;
 
-use sain_core::{Error, Kind, Result, truth_of};
+use sain_core::{Error, Field, Kind, Result, truth_of};
 
 use serde::de::IgnoredAny;
 
 use super::dates::{is_date, only_resemble_dates};
 use super::dictionary::Words;
-use super::numbers::is_number;
+use super::numbers::{is_number, mark_of};
 use super::sink::not_a_number;
-use crate::format::quoted;
+use super::units;
+use crate::Decimal;
 
-/// More values than this, each a number with a unit, are measurements and not categories.
-const MOST_CATEGORIES_WITH_UNITS: usize = 10;
 /// Values of this many words on average are sentences.
 const WORDS_OF_FREE_TEXT: usize = 8;
 
+/// Gives the field the kind of its words, and the unit that they share.
+pub(super) fn settle(field: &mut Field, words: &Words, file_has_points: bool) -> Result<()> {
+    field.kind = if holds_lists(&words.levels, file_has_points) { Kind::Nominal } else { kind_of(words)? };
+    if field.kind == Kind::Nominal {
+        field.unit = units::shared(words)?;
+    }
+    if field.unit.is_some() {
+        field.kind = Kind::Numeric;
+    }
+    Ok(())
+}
+
+/// Whether the cells are like `1,3` in a file whose decimal mark is a point, or like `1,3,4` anywhere.
+pub(super) fn holds_lists(levels: &[String], file_has_points: bool) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_clear =
+        |level: &String| !is_number(level) || file_has_points && mark_of(level) == Some(Decimal::Comma);
+    levels.iter().all(|level| level.split(',').map(str::trim).all(is_digits)) && levels.iter().any(is_clear)
+}
+
 /// Numbers, dates, yes and no, or categories. A column that is mostly numbers must be wholly so.
-pub(super) fn kind_of(words: &Words) -> Result<Kind> {
+fn kind_of(words: &Words) -> Result<Kind> {
     let (levels, counts) = (&words.levels, words.counts());
     let is_mostly = |fits: &[bool]| {
         let cells: usize = counts.iter().zip(fits).map(|(count, &fits)| count * usize::from(fits)).sum();
@@ -38,14 +57,6 @@ pub(super) fn kind_of(words: &Words) -> Result<Kind> {
     {
         return Ok(Kind::Date);
     }
-    if levels.len() > MOST_CATEGORIES_WITH_UNITS
-        && is_mostly(&levels.iter().map(|l| has_unit(l)).collect::<Vec<_>>())
-    {
-        let problem =
-            format!("{} is a number with a unit or sign, like most of its column", quoted(&levels[stray]));
-        let remedy = "keep the numbers alone, or declare the column categorical (--categorical)";
-        return Err(Error::data(problem, remedy).in_row(words.first_row(stray)));
-    }
     let is_list =
         |level: &String| level.starts_with(['[', '{']) && serde_json::from_str::<IgnoredAny>(level).is_ok();
     if levels.iter().all(is_list) {
@@ -53,17 +64,6 @@ pub(super) fn kind_of(words: &Words) -> Result<Kind> {
         return Err(Error::data("the column holds lists or objects", remedy));
     }
     Ok(Kind::Nominal)
-}
-
-/// Whether a cell is like `12%`, `$5`, `<0.1`, `(3.5)` or `80 kg`.
-fn has_unit(cell: &str) -> bool {
-    let bare = cell.trim_start_matches(['<', '>', '=', '≤', '≥', '~', '$', '€', '£', '(', '\'', '"', ' ']);
-    let number = bare.trim_end_matches(|c: char| !c.is_ascii_digit());
-    let unit = &bare[number.len()..];
-    is_number(number)
-        && unit.len() <= 8
-        && !unit.contains('_')
-        && (unit.len() != 1 || !unit.starts_with(char::is_alphabetic))
 }
 
 /// What the user may not expect of a column that was inferred to hold categories.

@@ -1,5 +1,6 @@
 //! Collects the cells of any format into typed columns.
 
+mod checks;
 mod dates;
 mod dictionary;
 mod finish;
@@ -9,13 +10,21 @@ mod numbers;
 mod plan;
 mod rich;
 mod sink;
-#[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
+#[cfg(any(feature = "jsonl", feature = "xlsx"))]
+mod stored;
+#[cfg(feature = "arrow")]
 mod typed;
+mod units;
 
+pub(crate) use checks::refuse_gap_code;
+#[cfg(feature = "arrow")]
+pub(crate) use dictionary::Dictionary;
 pub(crate) use numbers::is_number;
 use plan::Planned;
 use sain_core::{Error, Result};
 use sink::Sink;
+#[cfg(feature = "arrow")]
+pub(crate) use typed::Typed;
 
 use crate::Reader;
 use crate::format::{normalise, quoted, unpadded};
@@ -42,6 +51,15 @@ pub(crate) struct Builder<'a> {
     footer: Option<u64>,
     /// Whether `1.234` may be a thousand and more, as it often is where semicolons part the cells.
     doubts_points: bool,
+    /// Whether `1,3` may be a list, as it may be where semicolons do not part the cells.
+    doubts_commas: bool,
+    /// Whether the table follows on another, which has settled what the columns are.
+    is_continued: bool,
+    /// Whether people typed or saved the rows, so that they may repeat the header or end in totals.
+    is_sheet: bool,
+    /// How many rows open with a word such as `Total`, and the last of them with its word.
+    totals: (usize, Option<(usize, String)>),
+    repeated_headers: usize,
     notes: Vec<String>,
 }
 
@@ -69,12 +87,46 @@ impl<'a> Builder<'a> {
             gap: None,
             footer: None,
             doubts_points: false,
+            doubts_commas: false,
+            is_continued: false,
+            is_sheet: false,
+            totals: (0, None),
+            repeated_headers: 0,
             notes,
         })
     }
 
     pub(crate) fn doubt_points(&mut self) {
         self.doubts_points = true;
+    }
+
+    pub(crate) fn doubt_commas(&mut self) {
+        self.doubts_commas = self.reader.format().decimal.is_none();
+        for sink in &mut self.sinks {
+            if let Sink::Undecided(_, spellings) = sink {
+                spellings.may_be_lists = self.doubts_commas;
+            }
+        }
+    }
+
+    #[cfg(any(feature = "arrow", feature = "xlsx"))]
+    pub(crate) fn reads(&self, column: usize) -> bool {
+        !matches!(self.sinks[column], Sink::Skip)
+    }
+
+    #[cfg(feature = "xlsx")]
+    pub(crate) fn name(&self, column: usize) -> &str {
+        &self.names[column]
+    }
+
+    /// The file's columns that say whose row it is.
+    #[cfg(feature = "xlsx")]
+    pub(crate) fn key_columns(&self) -> Vec<usize> {
+        use sain_core::Role;
+        let is_key = |it: &&Planned| {
+            matches!(it.field.role, Role::Key | Role::Group) || it.field.is_named_like_patient()
+        };
+        self.planned.iter().filter(is_key).map(|it| it.sources[0]).collect()
     }
 
     pub(crate) fn note(&mut self, note: Option<String>) {
@@ -85,7 +137,14 @@ impl<'a> Builder<'a> {
     pub(crate) fn push_line(&mut self, line: u64, text: &str, delimiter: u8) -> Result<()> {
         let bytes = text.as_bytes();
         let may_be_blank = bytes.iter().all(|&byte| byte == delimiter || !byte.is_ascii_graphic());
-        if may_be_blank || self.gap.is_some() || bytes.len() > self.reader.limits.cell_bytes {
+        // Most rows open with a number, and are neither a header nor totals.
+        let opens_oddly = !bytes.first().is_some_and(u8::is_ascii_digit) && {
+            let first = text.split(char::from(delimiter)).map(unpadded).find(|cell| !cell.is_empty());
+            first.is_some_and(|first| {
+                checks::is_total(first) || self.names.iter().take(2).any(|name| name == first)
+            })
+        };
+        if may_be_blank || opens_oddly || self.gap.is_some() || bytes.len() > self.reader.limits.cell_bytes {
             let cells = text.split(char::from(delimiter)).take(self.reader.limits.columns.saturating_add(1));
             return self.push_cells(line, &cells.collect::<Vec<_>>());
         }
@@ -125,7 +184,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Whether a row is data, not a blank row or a footnote.
+    /// Whether a row is data, not a blank row, a footnote or the header again.
     pub(crate) fn accepts(&mut self, line: u64, cells: &[impl AsRef<str>]) -> Result<bool> {
         let is_empty = |cell: &_| unpadded(AsRef::as_ref(cell)).is_empty();
         let is_one_column = self.sinks.len() == 1;
@@ -148,6 +207,16 @@ impl<'a> Builder<'a> {
         if let Some(line) = self.footer {
             let error = Error::data("a line of text stands among the rows", "keep one table in a file");
             return Err(error.in_line(line));
+        }
+        self.is_sheet = true;
+        let filled = || cells.iter().map(|cell| unpadded(cell.as_ref())).filter(|cell| !cell.is_empty());
+        let names = self.names.iter().filter(|name| !name.is_empty());
+        if self.least_cells > 1 && filled().eq(names) && !filled().all(is_number) {
+            self.repeated_headers += 1;
+            return Ok(false);
+        }
+        if let Some(word) = filled().next().filter(|first| checks::is_total(first)) {
+            self.totals = (self.totals.0 + 1, Some((self.rows, word.to_owned())));
         }
         self.check_width(line, cells)?;
         let gap = self.gap.take().unwrap_or(line);

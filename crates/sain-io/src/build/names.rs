@@ -2,7 +2,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use foldhash::fast::RandomState;
-use sain_core::{Error, Result};
+use sain_core::{Error, ErrorKind, Result};
 
 use crate::format::normalise;
 
@@ -52,7 +52,8 @@ impl<'a> Names<'a> {
         let shown: Vec<String> =
             self.names.iter().take(NAMES_SHOWN).map(|name| name.chars().take(40).collect()).collect();
         let more = if self.names.len() > shown.len() { ", ..." } else { "" };
-        Error::data(
+        Error::new(
+            ErrorKind::UnknownColumn,
             format!("{problem} among {}{more}", shown.join(", ")),
             "check the spelling, or add the column with empty cells where it is not known",
         )

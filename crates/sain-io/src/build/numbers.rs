@@ -44,6 +44,10 @@ impl Numbers {
         self.mark
     }
 
+    pub(super) fn has_points(&self) -> bool {
+        self.mark == Some(Decimal::Point) || self.doubtful.iter().any(|(_, mark)| *mark == Decimal::Point)
+    }
+
     /// Takes the plain number that `rest` starts with, if it is the whole cell, and gives its length.
     #[inline(always)]
     pub(super) fn push_plain(&mut self, rest: &[u8], delimiter: u8) -> Option<usize> {
@@ -80,10 +84,8 @@ impl Numbers {
             (Evidence::Shows(shown), Some(mark)) if shown != mark => {
                 let problem =
                     format!("{} has another decimal mark than the rest of its column", quoted(cell));
-                return Err(Error::data(
-                    problem,
-                    "mend the cell, or declare the column categorical (--categorical)",
-                ));
+                let remedy = "mend the cell, or declare the column categorical";
+                return Err(Error::data(problem, remedy).setting("categorical", ""));
             }
             (Evidence::Shows(shown), _) => self.mark = Some(shown),
             (Evidence::Doubtful(written), None) => self.doubtful.push((self.values.len() as u32, written)),
@@ -95,7 +97,7 @@ impl Numbers {
     }
 
     /// Takes a number that the format stores as one, unless it needs the care that text gets.
-    #[cfg(any(feature = "arrow", feature = "jsonl", feature = "xlsx"))]
+    #[cfg(any(feature = "jsonl", feature = "xlsx"))]
     pub(super) fn push_value(&mut self, value: f64) -> bool {
         let is_plain = value.is_finite();
         self.values.extend(is_plain.then_some(value));
@@ -111,7 +113,16 @@ impl Numbers {
     /// Settles doubtful cells by the column's own mark, else by the mark of the file's other columns.
     pub(super) fn finish(mut self, file_mark: Option<Decimal>, doubts_points: bool) -> Result<Vec<f64>> {
         let has_commas = self.doubtful.iter().any(|(_, written)| *written == Decimal::Comma);
-        let mark = self.mark.or(file_mark).or((!doubts_points && !has_commas).then_some(Decimal::Point));
+        // Commas elsewhere may part lists, so 1.015 becomes 1015 only beside such a number as 987.
+        let is_hundreds = |x: &f64| x.fract() == 0.0 && (100.0..1000.0).contains(&x.abs());
+        let has_hundreds = || {
+            let doubtful = self.doubtful.iter().map(|&(row, _)| &self.values[row as usize]);
+            self.values.iter().filter(|x| is_hundreds(x)).count()
+                > doubtful.filter(|x| is_hundreds(x)).count()
+        };
+        let is_trusted = |mark: &Decimal| *mark == Decimal::Point || !self.has_points() || has_hundreds();
+        let usual = (!doubts_points && !has_commas).then_some(Decimal::Point);
+        let mark = self.mark.or_else(|| file_mark.filter(is_trusted)).or(usual);
         for (row, written) in self.doubtful {
             let value = &mut self.values[row as usize];
             match mark {
@@ -121,8 +132,8 @@ impl Numbers {
                     let cell =
                         format!("{value:.3}").replace('.', if written == Decimal::Comma { "," } else { "." });
                     let problem = format!("{cell:?} may be {value} or {}", as_thousands(*value));
-                    let remedy = "name the decimal mark (--decimal point or --decimal comma)";
-                    return Err(Error::data(problem, remedy).in_row(row as usize));
+                    let error = Error::ambiguous(problem, "name the decimal mark").in_row(row as usize);
+                    return Err(error.setting("decimal", "point").setting("decimal", "comma"));
                 }
             }
         }
@@ -138,6 +149,11 @@ fn as_thousands(value: f64) -> f64 {
 /// Whether a cell is a number under either decimal mark.
 pub(crate) fn is_number(cell: &str) -> bool {
     parse(unpadded(cell)).is_some()
+}
+
+/// The decimal mark that a number shows beyond doubt.
+pub(super) fn mark_of(cell: &str) -> Option<Decimal> {
+    if let (_, Evidence::Shows(mark)) = parse(cell)? { Some(mark) } else { None }
 }
 
 fn parse(cell: &str) -> Option<(f64, Evidence)> {

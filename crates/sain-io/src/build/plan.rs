@@ -10,6 +10,7 @@ use super::numbers::Numbers;
 use super::sink::Sink;
 use crate::Reader;
 use crate::format::Format;
+use crate::reader::Purpose;
 use crate::schema_file::Declaration;
 
 /// A column of the table to be.
@@ -34,6 +35,10 @@ pub(super) enum Reading {
     PossibleId,
     /// The same, but classes keep their spelling.
     Outcome,
+    /// One column of numbers and words, which a text gives as labels.
+    Mixed,
+    /// A column that is never parsed, and stands in the table by its name alone.
+    Unread,
 }
 
 impl Planned {
@@ -41,7 +46,10 @@ impl Planned {
         let numbers = |is_declared| Numbers::new(format.decimal, &self.field.missing, is_declared);
         match self.reading {
             Reading::Gathered => Sink::Numbers(numbers(true)),
-            Reading::Declared if self.field.kind == Kind::Numeric => Sink::Numbers(numbers(true)),
+            Reading::Declared if self.field.kind == Kind::Numeric && self.field.unit.is_none() => {
+                Sink::Numbers(numbers(true))
+            }
+            Reading::Unread => Sink::Skip,
             Reading::Inferred => Sink::Undecided(numbers(false), Default::default()),
             _ => Sink::Words(Default::default()),
         }
@@ -72,6 +80,7 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
     let mut prefixes: Vec<(&String, &Declaration)> = Vec::new();
     for (name, declaration) in &reader.declared.columns {
         match declaration.is_prefix {
+            false if reader.shares_declarations && known.find(name)?.is_none() => {}
             true => {
                 prefixes.retain(|(earlier, _)| *earlier != name);
                 prefixes.push((name, declaration));
@@ -136,6 +145,16 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
         let mut field =
             declaration.as_ref().map_or_else(|| Field::new(name, Kind::Numeric), |it| it.field(name));
         let reading = match (declaration, field.role) {
+            (Some(Declaration { is_mixed: true, .. }), _) => Reading::Mixed,
+            // Beside the key of a stay, it says which stays are one patient's.
+            (None, _) if reader.reads_only_declared && field.is_named_like_patient() && name.len() > 2 => {
+                field = field.role(Role::Group);
+                Reading::Declared
+            }
+            (None, _) if reader.reads_only_declared => {
+                field.role = Role::Ignored;
+                Reading::Unread
+            }
             (None, _) if field.is_named_like_id() => Reading::PossibleId,
             (Some(Declaration { is_identifier: true, .. }), Role::Criterion) => {
                 (field.kind, field.role) = (Kind::Nominal, Role::Ignored);
@@ -146,6 +165,7 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
                 field.kind = Kind::Nominal;
                 Reading::Identifier
             }
+            (_, Role::Ignored) => Reading::Unread,
             (Some(Declaration { kind: Some(_), .. }), _) => Reading::Declared,
             (_, Role::Key | Role::Group) => {
                 field.kind = Kind::Nominal;
@@ -156,7 +176,7 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
         };
         planned.push(Planned { field, sources: vec![at], reading });
     }
-    planned.retain(|column| column.field.role != Role::Ignored || column.reading == Reading::Identifier);
+    planned.retain(|column| column.reading != Reading::Unread || reader.shares_declarations);
     planned.sort_by_key(|column| column.sources[0]);
     Ok(planned)
 }
@@ -164,6 +184,7 @@ fn declared(reader: &Reader, names: &[String], notes: &mut Vec<String>) -> Resul
 /// The columns of a repository's or model's schema, in its order.
 fn expected(schema: &Schema, reader: &Reader, names: &[String]) -> Result<Vec<Planned>> {
     let known = Names::new(names);
+    let is_outside = matches!(reader.expected, Some((_, Purpose::Outside)));
     let mut planned = Vec::new();
     for field in schema.fields().iter().filter(|field| field.role != Role::Ignored) {
         if reader.reads_queries() && !matches!(field.role, Role::Criterion | Role::Key) {
@@ -171,8 +192,11 @@ fn expected(schema: &Schema, reader: &Reader, names: &[String]) -> Result<Vec<Pl
         }
         let is_member = field.span.as_ref().is_some_and(|span| span.columns.contains(&field.name));
         let (sources, reading) = match known.find(&field.name)? {
+            Some(at) if reader.inferred.contains(&field.name) => (vec![at], Reading::Inferred),
             Some(at) if !is_member => (vec![at], Reading::Declared),
             _ if reader.reads_queries() && field.role == Role::Key => continue,
+            _ if is_outside && matches!(field.role, Role::Key | Role::Group) => continue,
+            None if reader.fills_unseen && field.role == Role::Criterion => continue,
             _ if field.kind.is_scalar() => (vec![known.require(&field.name)?], Reading::Declared),
             _ => (members(field, schema, names, &known)?, Reading::Gathered),
         };
@@ -185,7 +209,24 @@ fn expected(schema: &Schema, reader: &Reader, names: &[String]) -> Result<Vec<Pl
             return Err(Error::data("two criteria match this column", remedy).in_column(&names[at]));
         }
     }
+    if is_outside {
+        let unread = names.iter().enumerate().filter(|(at, _)| !is_read[*at]);
+        planned.extend(unread.filter_map(|(at, name)| whose_row(reader, name, at)));
+    }
     Ok(planned)
+}
+
+/// An outside cohort's own column, if it says whose row it is or was declared to be kept.
+fn whose_row(reader: &Reader, name: &str, at: usize) -> Option<Planned> {
+    let field = Field::new(name, Kind::Nominal);
+    let declarations = reader.declared.columns.iter().filter(|(own, _)| own.eq_ignore_ascii_case(name));
+    let (role, reading) = match declarations.filter_map(|(_, declaration)| declaration.role).next_back() {
+        Some(role @ (Role::Key | Role::Group)) => (role, Reading::Declared),
+        Some(Role::Outcome) => (Role::Outcome, Reading::Outcome),
+        _ if field.is_named_like_patient() => (Role::Ignored, Reading::Identifier),
+        _ => return None,
+    };
+    Some(Planned { field: field.role(role), sources: vec![at], reading })
 }
 
 /// The columns that a signal, image or vector was gathered from, and any that go on counting after them.

@@ -1,5 +1,7 @@
 //! Cells that are more than one number or label.
 
+use std::borrow::Cow;
+
 use sain_core::{Error, Field, Image, Kind, Result, Signal, Value};
 
 use super::dictionary::Words;
@@ -8,7 +10,7 @@ use crate::limits::within;
 use crate::{Reader, media};
 
 /// One value per row from columns of numbers.
-pub(super) fn gathered(field: &Field, members: &[Vec<f64>], notes: &mut Vec<String>) -> Result<Vec<Value>> {
+pub(super) fn gathered(field: &Field, members: &[Cow<[f64]>], notes: &mut Vec<String>) -> Result<Vec<Value>> {
     let mut mended = 0;
     let mut numbers = Vec::with_capacity(members.len());
     let mut value = |row: usize| {
@@ -26,7 +28,7 @@ pub(super) fn gathered(field: &Field, members: &[Vec<f64>], notes: &mut Vec<Stri
         }
         from_numbers(field, &numbers)
     };
-    let rows = 0..members.first().map_or(0, Vec::len);
+    let rows = 0..members.first().map_or(0, |member| member.len());
     let values = rows.map(|row| value(row).map_err(|error| error.in_row(row))).collect();
     if mended > 0 {
         notes.push(format!(
@@ -111,16 +113,18 @@ fn parse(field: &Field, cell: &str, reader: &Reader) -> Result<Value> {
     }
 }
 
-fn from_numbers(field: &Field, numbers: &[f64]) -> Result<Value> {
+pub(super) fn from_numbers(field: &Field, numbers: &[f64]) -> Result<Value> {
     let require =
         |fits: bool, rule: &str| if fits { Ok(()) } else { Err(Error::data(rule, "mend the cell")) };
     match &field.kind {
         Kind::Signal(_) => return Signal::new(numbers).map(Value::from),
         Kind::Image(_) => {
-            let remedy = "give its size (--image PREFIX:WxH), or write it as a list of rows";
+            let remedy = "give its size, or write it as a list of rows";
             let width = field.span.as_ref().and_then(|span| span.width);
             return image(
-                width.ok_or_else(|| Error::data("the image's width is not known", remedy))?,
+                width.ok_or_else(|| {
+                    Error::data("the image's width is not known", remedy).setting("image", "PREFIX:WxH")
+                })?,
                 numbers,
             );
         }
@@ -141,7 +145,7 @@ fn from_numbers(field: &Field, numbers: &[f64]) -> Result<Value> {
     Ok(Value::Vector(numbers.into()))
 }
 
-fn image(width: usize, pixels: &[f64]) -> Result<Value> {
+pub(super) fn image(width: usize, pixels: &[f64]) -> Result<Value> {
     let pixels: Vec<f32> = pixels.iter().map(|&pixel| pixel as f32).collect();
     Image::new(width, pixels.len() / width.max(1), pixels).map(Value::from)
 }

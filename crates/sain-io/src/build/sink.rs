@@ -15,6 +15,8 @@ pub(super) enum Sink {
     Undecided(Numbers, Spellings),
     Numbers(Numbers),
     Words(Dictionary),
+    #[cfg(feature = "arrow")]
+    Typed(Box<super::Typed>),
 }
 
 /// The first numbers of a column as they were written, one a line.
@@ -22,6 +24,7 @@ pub(super) enum Sink {
 pub(super) struct Spellings {
     lines: String,
     count: usize,
+    pub may_be_lists: bool,
 }
 
 impl Sink {
@@ -58,19 +61,20 @@ impl Sink {
     #[inline]
     pub(super) fn push(&mut self, cell: &str, reader: &Reader) -> Result<()> {
         match self {
-            Self::Skip => Ok(()),
             Self::Words(words) => words.push(cell, &reader.limits),
             Self::Numbers(numbers) => match numbers.push(cell)? || numbers.push_truth(cell) {
                 true => Ok(()),
                 false => Err(not_a_number(cell)),
             },
             Self::Undecided(..) => self.push_undecided(cell, reader),
+            _ => Ok(()),
         }
     }
 
     fn push_undecided(&mut self, cell: &str, reader: &Reader) -> Result<()> {
         let Self::Undecided(numbers, spellings) = self else { return Ok(()) };
-        if !numbers.push(cell).unwrap_or(false) {
+        // Only the whole file can tell whether `1,3` is a number or a list.
+        if cell.contains(',') && spellings.may_be_lists || !numbers.push(cell).unwrap_or(false) {
             let (mut words, mut spellings) = (Dictionary::default(), spellings.lines.lines());
             for number in numbers.values() {
                 let spelling = if number.is_nan() { None } else { spellings.next() };
@@ -86,8 +90,15 @@ impl Sink {
 }
 
 pub(super) fn not_a_number(cell: &str) -> Error {
-    Error::data(
-        format!("{} is not a number", quoted(unpadded(cell))),
-        "mend the cell, or declare the column categorical (--categorical)",
-    )
+    let cell = unpadded(cell);
+    let problem = format!("{} is not a number", quoted(cell));
+    match cell.contains(|c: char| c.is_ascii_digit()) {
+        true => Error::data(problem, "mend the cell, or declare the column categorical"),
+        false => Error::data(
+            problem,
+            "mend the cell, say that it means missing, or declare the column categorical",
+        )
+        .setting("na", quoted(cell)),
+    }
+    .setting("categorical", "")
 }

@@ -2,7 +2,7 @@
 
 use sain_core::{Error, Result, Table};
 
-use super::{COLUMNS, knowing, position};
+use super::{COLUMNS, knowing, position, with_sorted_members};
 use crate::Reader;
 use crate::build::Builder;
 use crate::text::Lines;
@@ -36,7 +36,7 @@ pub(crate) fn read_export(reader: &Reader, mut lines: Lines) -> Result<Table> {
     let written: Vec<(&str, usize)> = header.split('\t').map(|name| (name, renamed(name).len())).collect();
     let names: Vec<String> = written.iter().flat_map(|(name, _)| renamed(name)).map(str::to_owned).collect();
     let reader = knowing(reader, &names);
-    let mut builder = Builder::new(&reader, names, Vec::new())?;
+    let mut builder = Builder::new(&reader, names.clone(), Vec::new())?;
     while let Some((line, text)) = lines.next()? {
         if text.trim().is_empty() {
             continue;
@@ -57,7 +57,7 @@ pub(crate) fn read_export(reader: &Reader, mut lines: Lines) -> Result<Table> {
                 _ => row.push(cell),
             }
         }
-        builder.push_cells(line, &row)?;
+        builder.push_cells(line, &with_sorted_members(&names, &row))?;
     }
     builder.note(lines.encoding_note());
     builder.finish()

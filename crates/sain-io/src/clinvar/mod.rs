@@ -1,10 +1,12 @@
 //! ClinVar's search exports and VCV XML. All give the columns of the newest export, so files of different years stack.
 
 mod export;
+mod summary;
 mod xml;
 
 pub(crate) use export::{is_export, read_export};
 use sain_core::{Kind, Result, Table};
+pub(crate) use summary::{is_summary, read_summary};
 pub use xml::VariationArchives;
 
 use crate::Reader;
@@ -53,18 +55,37 @@ fn position(name: &str) -> Option<usize> {
     COLUMNS.iter().position(|(known, _)| *known == name)
 }
 
+/// A cell with its `|`-parted members in one order, as `A|B` and `B|A` are the same conditions.
+fn sorted_members(cell: &str) -> String {
+    let members: std::collections::BTreeSet<&str> = cell.split('|').map(str::trim).collect();
+    Vec::from_iter(members).join("|")
+}
+
+/// Sorts the members of those of a row's cells that hold labels.
+fn with_sorted_members(names: &[impl AsRef<str>], cells: &[impl AsRef<str>]) -> Vec<String> {
+    let sorted = |(name, cell): (&str, &str)| match cell.contains('|').then(|| position(name)).flatten() {
+        Some(at) if COLUMNS[at].1 == Holds::Labels => sorted_members(cell),
+        _ => cell.to_owned(),
+    };
+    names.iter().map(AsRef::as_ref).zip(cells.iter().map(AsRef::as_ref)).map(sorted).collect()
+}
+
+impl Holds {
+    fn declaration(self) -> Declaration {
+        let kind = match self {
+            Self::Identifier | Self::Labels => Kind::Nominal,
+            Self::Position => Kind::Numeric,
+            Self::Date => Kind::Date,
+        };
+        Declaration { is_identifier: self == Self::Identifier, kind: Some(kind), ..Default::default() }
+    }
+}
+
 /// A reader that knows the kinds of those of `names` that are ClinVar's.
 fn knowing(reader: &Reader, names: &[String]) -> Reader {
-    let declared = |holds| match holds {
-        Holds::Identifier => {
-            Declaration { is_identifier: true, kind: Some(Kind::Nominal), ..Default::default() }
-        }
-        Holds::Labels => Declaration { kind: Some(Kind::Nominal), ..Default::default() },
-        Holds::Position => Declaration { kind: Some(Kind::Numeric), ..Default::default() },
-        Holds::Date => Declaration { kind: Some(Kind::Date), ..Default::default() },
-    };
-    reader
-        .assuming(names.iter().filter_map(|name| Some((name.clone(), declared(COLUMNS[position(name)?].1)))))
+    reader.assuming(
+        names.iter().filter_map(|name| Some((name.clone(), COLUMNS[position(name)?].1.declaration()))),
+    )
 }
 
 pub(crate) fn read_xml(reader: &Reader, stream: Stream) -> Result<Table> {

@@ -8,7 +8,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use sain_core::{Error, Record, Result, Value};
 
-use super::{COLUMNS, Holds, position};
+use super::{COLUMNS, Holds, position, with_sorted_members};
 use crate::Limits;
 use crate::limits::within;
 use crate::source::{self, Stream};
@@ -93,7 +93,8 @@ impl<'a> VariationArchives<'a> {
                     self.depth = self.depth.saturating_sub(1);
                     match open {
                         Some(archive) if archive.starts.is_empty() => {
-                            return Ok(Some((archive.line, std::mem::take(&mut archive.cells))));
+                            let cells = with_sorted_members(&COLUMNS.map(|(name, _)| name), &archive.cells);
+                            return Ok(Some((archive.line, cells)));
                         }
                         Some(archive) => archive.close()?,
                         None => {}

@@ -92,6 +92,7 @@ pub(super) struct ColumnEntry {
     range: Option<(f64, f64)>,
     lattice: Option<bool>,
     missing: Option<Vec<Value>>,
+    unit: Option<String>,
 }
 
 impl ColumnEntry {
@@ -106,6 +107,7 @@ impl ColumnEntry {
             prefix: declaration.is_prefix.then_some(true),
             size: declaration.size,
             weight: declaration.weight.filter(|&weight| weight != 1.0),
+            unit: declaration.unit.clone(),
             lattice: declaration.lattice.then_some(true),
             missing: labels(&declaration.missing).filter(|_| !declaration.missing.is_empty()),
             ..Self::default()
@@ -133,7 +135,7 @@ impl ColumnEntry {
         let labels = |labels: Option<Vec<Value>>, key| {
             Ok::<_, Error>(labels.ok_or_else(|| needs(key))?.into_iter().map(label).collect())
         };
-        let implied = self.order.as_ref().map(|_| "ordinal");
+        let implied = self.order.as_ref().map(|_| "ordinal").or(self.unit.as_ref().map(|_| "numeric"));
         let Some(name) = self.kind.as_deref().or(implied) else { return Ok(None) };
         Ok(Some(match name {
             "numeric" => Kind::Numeric,
@@ -181,6 +183,7 @@ impl ColumnEntry {
             kind.as_ref().is_none_or(|kind| kind.holds_numbers() || matches!(kind, Kind::Ordinal(_)));
         let faults = [
             (self.view.is_some(), "`view` is for a signal, image or text"),
+            (self.unit.is_some() && kind != Some(Kind::Numeric), "`unit` is for numbers"),
             (self.lexicon.is_some(), "`lexicon` is for text"),
             (self.order.is_some(), "`order` is for an ordinal column"),
             (
@@ -210,7 +213,9 @@ impl ColumnEntry {
             is_prefix,
             size: self.size,
             missing: self.missing.into_iter().flatten().map(label).collect(),
+            unit: self.unit,
             is_identifier: false,
+            is_mixed: false,
         };
         declaration.field(name).check().map(|()| declaration)
     }

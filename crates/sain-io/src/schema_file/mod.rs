@@ -54,8 +54,11 @@ pub(crate) struct Declaration {
     pub is_prefix: bool,
     pub size: Option<(usize, usize)>,
     pub missing: Vec<String>,
+    pub unit: Option<String>,
     /// Set by a format for a column that identifies records. Any later declaration lifts it.
     pub is_identifier: bool,
+    /// Set for a column of many variables' values, where words may stand among numbers.
+    pub is_mixed: bool,
 }
 
 impl Declaration {
@@ -69,7 +72,9 @@ impl Declaration {
             lattice: field.lattice,
             is_prefix: span.is_some(),
             is_identifier: false,
+            is_mixed: false,
             missing: field.missing.clone(),
+            unit: field.unit.clone(),
             size: span.and_then(|span| Some((span.width?, span.columns.len().checked_div(span.width?)?))),
         }
     }
@@ -83,14 +88,16 @@ impl Declaration {
         self.role = later.role.or(self.role);
         self.weight = later.weight.or(self.weight);
         self.scale = later.scale.or(self.scale);
+        self.unit = later.unit.clone().or(self.unit.take());
         self.lattice |= later.lattice;
-        self.is_identifier = later.is_identifier;
+        (self.is_identifier, self.is_mixed) = (later.is_identifier, later.is_mixed);
     }
 
     /// The field, numeric until its cells show otherwise.
     pub(crate) fn field(&self, name: &str) -> Field {
         let field = Field::new(name, self.kind.clone().unwrap_or(Kind::Numeric));
         let mut field = field.role(self.role.unwrap_or_default()).weight(self.weight.unwrap_or(1.0));
+        field.unit = self.unit.clone().filter(|_| field.kind == Kind::Numeric);
         (field.scale, field.lattice) = (self.scale, self.lattice);
         field
     }
@@ -121,6 +128,14 @@ impl SchemaFile {
         if is_packed { table.with_extension("") } else { table.to_owned() }.with_extension("schema.toml")
     }
 
+    /// Whether a file that starts with these bytes is a schema file.
+    pub fn is_start_of_one(bytes: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(bytes);
+        let mut lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
+        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or("[columns]");
+        ["[format]", "[target]", "[columns]", "[columns."].iter().any(|section| first.starts_with(section))
+    }
+
     /// The declared outcome.
     pub fn target(&self) -> Option<&Target> {
         self.target.as_ref()
@@ -133,7 +148,7 @@ impl SchemaFile {
             declaration.missing.retain(|spelling| !self.format.missing.contains(spelling));
             if field.role == Role::Ignored {
                 // An identifier's kind is left open, in case the user brings it back.
-                declaration.kind = None;
+                (declaration.kind, declaration.unit) = (None, None);
             }
             declaration
         };

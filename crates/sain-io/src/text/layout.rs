@@ -1,95 +1,17 @@
-//! Finds the delimiter and the header among a file's first rows.
+//! Finds the header among a file's first rows.
+
+use std::collections::HashSet;
 
 use sain_core::{Error, Result};
 
-use super::lines::{Lines, count_breaks};
-use super::rows::Splitter;
 use crate::Reader;
 use crate::build::is_number;
 use crate::format::{is_missing, unpadded};
 
 pub(crate) const SAMPLE_ROWS: usize = 64;
-/// Rows are compared until they pass this size, so that a wide file is not split many times over.
-const SAMPLE_BYTES: usize = 8 << 10;
-
-/// The delimiter under which most rows are equally wide.
-pub(super) fn delimiter(lines: &mut Lines, reader: &Reader) -> Result<u8> {
-    while count_breaks(&lines.window().as_bytes()[..lines.window().len().min(1 << 20)]) < 4
-        && lines.window().len() < 1 << 20
-        && lines.extend()?
-    {}
-    let mut declared = reader.format().delimiter;
-    // Excel's own way to name the delimiter.
-    let first = lines.window().lines().next().unwrap_or_default().trim_matches('"');
-    if let Some(named) = first.strip_prefix("sep=").and_then(|rest| rest.parse().ok()) {
-        declared.get_or_insert(named);
-        lines.next()?;
-    }
-    if let Some(declared) = declared {
-        let usable =
-            declared.is_ascii_punctuation() && !"\".-+".contains(declared) || " \t".contains(declared);
-        let expected = "a tab, a space, or punctuation that is no quote and no part of a number";
-        return if usable {
-            Ok(declared as u8)
-        } else {
-            Err(Error::parameter("the delimiter", declared, expected))
-        };
-    }
-    let window = lines.window();
-    let mut best = (0, b',');
-    // On a tie the earlier wins, as commas also serve as decimal marks.
-    for delimiter in *b"\t;,|" {
-        if memchr::memchr(delimiter, window.as_bytes()).is_some() {
-            let agreement = agreement(window, delimiter, reader.limits.columns)?;
-            best = if agreement > best.0 { (agreement, delimiter) } else { best };
-        }
-    }
-    let is_spaced = |line: &str| {
-        line.split_ascii_whitespace().nth(1).is_some() && line.split_ascii_whitespace().all(is_number)
-    };
-    let mut data = window.lines().filter(|line| !line.trim().is_empty()).take(8).peekable();
-    let width =
-        data.next_if(|_| reader.format().header != Some(false)).map(|h| h.split_ascii_whitespace().count());
-    let fits =
-        |line: &str| is_spaced(line) && width.is_none_or(|w| w == line.split_ascii_whitespace().count());
-    Ok(if best.0 == 0 && data.peek().is_some() && data.all(fits) { b' ' } else { best.1 })
-}
-
-/// How many of the first rows share one width above 1, or 0 if that is no more than half of them.
-fn agreement(mut window: &str, delimiter: u8, most_cells: usize) -> Result<usize> {
-    let (mut splitter, mut widths, length) = (None, Vec::new(), window.len());
-    let mut wide_rows = 0;
-    while widths.len() < SAMPLE_ROWS
-        && (length - window.len() < SAMPLE_BYTES || wide_rows < 3 && widths.len() < 16)
-    {
-        window = window.trim_start_matches(['\r', '\n']);
-        let mut end = memchr::memchr2(b'\n', b'\r', window.as_bytes()).unwrap_or(window.len());
-        let line = &window.as_bytes()[..end];
-        let width = match line {
-            [] => break,
-            _ if line.contains(&b'"') => {
-                let splitter = splitter.get_or_insert_with(|| Splitter::new(delimiter));
-                let Some(length) = splitter.split(window, most_cells)? else { break };
-                end = length;
-                splitter.cells().len()
-            }
-            _ => memchr::memchr_iter(delimiter, line).count() + 1,
-        };
-        wide_rows += usize::from(width > 1);
-        widths.push(width);
-        window = &window[end..];
-    }
-    // Titles come first and have one cell; a delimiter that most later rows lack is part of some cells.
-    let titles = widths.iter().take_while(|&&width| width == 1).count();
-    let split = widths[titles..].iter().filter(|&&width| width > 1).count();
-    if split * 2 < widths.len() - titles || split == 1 && titles > 0 {
-        return Ok(0);
-    }
-    Ok(commonest(widths.into_iter().filter(|&width| width > 1)).1)
-}
 
 /// The commonest value, the greatest on a tie, and its count.
-fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
+pub(super) fn commonest(values: impl Iterator<Item = usize>) -> (usize, usize) {
     let mut values: Vec<usize> = values.collect();
     values.sort_unstable();
     values.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|run| run.1).unwrap_or_default()
@@ -104,7 +26,11 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    pub(crate) fn find(sample: &[(u64, Vec<String>)], reader: &Reader) -> Result<Self> {
+    pub(crate) fn find(
+        sample: &[(u64, Vec<String>)],
+        reader: &Reader,
+        may_omit_first_name: bool,
+    ) -> Result<Self> {
         let format = reader.format();
         let has_header = format.header != Some(false);
         let start = match format.skip_rows {
@@ -116,7 +42,9 @@ impl Header {
         let start =
             start.ok_or_else(|| Error::data("the file holds no table", "give a header and rows of data"))?;
         let (line, cells) = &sample[start];
-        let has_header = has_header && !(reader.is_grid && cells.iter().any(|cell| is_number(cell)));
+        let is_numbers = reader.is_grid && cells.iter().any(|cell| is_number(cell));
+        let is_counted = is_numbers && numbers_columns(cells, &sample[start + 1..]);
+        let has_header = has_header && (is_counted || !is_numbers);
         let mut notes = Vec::new();
         if format.skip_rows.is_none() && sample[..start].iter().any(|(_, cells)| filled(cells) > 0) {
             notes
@@ -126,21 +54,23 @@ impl Header {
             true => cells.iter().map(|cell| unpadded(cell).to_owned()).collect(),
             false => (1..=cells.len()).map(|position| format!("c{position}")).collect(),
         };
-        if format.header.is_none() && has_header && looks_like_data(&names, reader) {
-            let remedy = "say that there is no header (--no-header), or set header = true in a schema file";
-            return Err(Error::data("the first row holds numbers, not names", remedy).in_line(*line));
+        if format.header.is_none() && has_header && !is_counted && looks_like_data(&names, reader) {
+            let remedy = "set header = true in a schema file, or say that there is no header";
+            return Err(Error::data("the first row holds numbers, not names", remedy)
+                .setting("no-header", "")
+                .in_line(*line));
         }
-        if reader.has_row_names {
-            // R writes no cell above the row names.
-            let is_wider = |(_, row): &(u64, Vec<String>)| row.is_empty() || row.len() == names.len() + 1;
-            if sample[start + 1..].iter().all(is_wider)
-                && sample[start + 1..].iter().any(|(_, row)| filled(row) > names.len())
-            {
-                names.insert(0, String::new());
-            }
-            if names[0].is_empty() {
-                names[0] = "Gene".into();
-            }
+        let rows = || sample[start + 1..].iter().map(|(_, row)| row).filter(|row| !row.is_empty());
+        let are_named = || rows().map(|row| &row[0]).collect::<HashSet<_>>().len() == rows().count();
+        if has_header
+            && (reader.has_row_names || may_omit_first_name && are_named())
+            && rows().all(|row| row.len() == names.len() + 1)
+            && rows().any(|row| !unpadded(&row[names.len()]).is_empty())
+        {
+            names.insert(0, String::new());
+        }
+        if reader.has_row_names && names[0].is_empty() {
+            names[0] = "Gene".into();
         }
         if !format.names.is_empty() {
             if format.names.len() != names.len() {
@@ -152,6 +82,16 @@ impl Header {
         }
         Ok(Self { names, first_data: start + usize::from(has_header), notes })
     }
+}
+
+/// Whether a row is the header 0, 1, 2 that pandas writes, perhaps after the empty name of its index.
+fn numbers_columns(cells: &[String], below: &[(u64, Vec<String>)]) -> bool {
+    let names = &cells[usize::from(cells[0].is_empty())..];
+    let mut values = below.iter().flat_map(|(_, row)| row).peekable();
+    // A short header could be samples, but pandas writes a sample of 0 as 0.0.
+    names.iter().enumerate().all(|(at, name)| *name == at.to_string())
+        && values.peek().is_some()
+        && (cells.len() > 2 || names.len() < cells.len() || values.all(|cell| cell.contains(['.', 'e'])))
 }
 
 fn filled(cells: &[String]) -> usize {

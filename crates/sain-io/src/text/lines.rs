@@ -108,7 +108,8 @@ impl<'a> Lines<'a> {
         let bytes = &self.undecoded[..length];
         let fault = |at: usize, problem: &str| {
             let line = self.line + count_breaks(self.text.as_bytes()) + count_breaks(&bytes[..at]);
-            Error::data(problem, "save the table as CSV in UTF-8, or name its encoding (--encoding)")
+            Error::data(problem, "save the table as CSV in UTF-8, or name its encoding")
+                .setting("encoding", "")
                 .in_line(line)
         };
         if let Some(at) = memchr::memchr(0, bytes) {

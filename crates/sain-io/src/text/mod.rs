@@ -1,7 +1,9 @@
 //! Delimited text: from bytes to lines, from lines to rows, and from rows to a table.
 
+mod delimiter;
 mod layout;
 mod lines;
+mod preamble;
 mod rows;
 
 pub(crate) use layout::{Header, SAMPLE_ROWS};
@@ -13,13 +15,19 @@ use crate::Reader;
 use crate::build::Builder;
 
 pub(crate) fn read(reader: &Reader, mut lines: Lines) -> Result<Table> {
-    let delimiter = layout::delimiter(&mut lines, reader)?;
-    let mut rows = Rows::new(lines, delimiter);
-    let sample = rows.sample(SAMPLE_ROWS + reader.format().skip_rows.unwrap_or(0))?;
-    let header = Header::find(&sample, reader)?;
+    let above = preamble::skip(&mut lines, reader)?;
+    let delimiter = delimiter::find(&mut lines, above.delimiter, reader)?;
+    // R leaves out the cell above the row names. With bare commas, a surplus cell is more likely a slip.
+    let may_omit_first_name = matches!(delimiter, b' ' | b'\t') || lines.window().starts_with('"');
+    let mut rows = Rows::new(lines, delimiter, above.end);
+    let mut sample = rows.sample(SAMPLE_ROWS)?;
+    preamble::settle_last_comment(&mut sample, above.comments, reader);
+    let header = Header::find(&sample, reader, may_omit_first_name)?;
     let mut builder = Builder::new(reader, header.names, header.notes)?;
     if delimiter == b';' {
         builder.doubt_points();
+    } else {
+        builder.doubt_commas();
     }
     for (line, cells) in &sample[header.first_data..] {
         builder.push_cells(*line, cells)?;

@@ -68,15 +68,20 @@ pub(super) struct Rows<'a> {
     lines: Lines<'a>,
     delimiter: u8,
     splitter: Option<Splitter>,
+    /// The line that closes the table, if the format has one.
+    end: Option<&'static str>,
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new(lines: Lines<'a>, delimiter: u8) -> Self {
-        Self { lines, delimiter, splitter: None }
+    pub(super) fn new(lines: Lines<'a>, delimiter: u8, end: Option<&'static str>) -> Self {
+        Self { lines, delimiter, splitter: None, end }
     }
 
     pub(super) fn next(&mut self) -> Result<Option<(u64, Row<'_>)>> {
         if self.lines.window().is_empty() && !self.lines.extend()? {
+            return Ok(None);
+        }
+        if self.end.is_some_and(|end| self.lines.window().starts_with(end)) {
             return Ok(None);
         }
         let (line, window) = (self.lines.line(), self.lines.window().as_bytes());
@@ -135,7 +140,7 @@ impl<'a> Rows<'a> {
     pub(super) fn sample(&mut self, most: usize) -> Result<Vec<(u64, Vec<String>)>> {
         let (delimiter, most_cells) = (char::from(self.delimiter), self.lines.limits.columns);
         let (mut sample, mut wide_rows) = (Vec::new(), 0);
-        while sample.len() < most && wide_rows < 4 {
+        while sample.len() < most && wide_rows < 6 {
             let Some((line, row)) = self.next()? else { break };
             let cells = match row {
                 Row::Plain(text) => text.split(delimiter).take(most_cells.saturating_add(1)).collect(),

@@ -54,7 +54,7 @@ fn xml_gives_the_variants_own_values() {
             ("GRCh37End", "4820847"),
             ("AlleleID(s)", "15041"),
             ("dbSNP ID", "rs397704705"),
-            ("Molecular consequence", "5 prime UTR variant|nonsense|non-coding transcript variant"),
+            ("Molecular consequence", "5 prime UTR variant|non-coding transcript variant|nonsense"),
             ("Germline classification", "Pathogenic"),
             ("Oncogenicity classification", "?"),
         ],
@@ -132,4 +132,22 @@ fn haplotypes_and_somatic_records_are_read() {
     );
     assert_row(&table, 6, &[("Gene(s)", "CFTR"), ("Variant type", "Haplotype")]);
     assert_row(&table, 13, &[("Variant type", "Diplotype"), ("GRCh38Chromosome", "10")]);
+}
+
+#[test]
+fn the_order_of_conditions_does_not_count() {
+    let export = "Name\tGene(s)\tCondition(s)\t\nv1\tGBA\tA|B\nv2\tGBA\tB|A\n";
+    assert_eq!(cells(&Reader::new().read_bytes(export).unwrap(), "Condition(s)"), "A|B A|B");
+}
+
+#[test]
+fn a_lone_archive_and_the_variant_summary_are_read() {
+    let xml = "<VariationArchive VariationID=\"2\" VariationType=\"Indel\"/>";
+    assert_eq!(cells(&Reader::new().read_bytes(xml).unwrap(), "Variant type"), "Indel");
+    let summary = "#AlleleID\tType\tName\tLastEvaluated\tPhenotypeList\tChromosome\tStart\tVariationID\n\
+        1\tIndel\t\"a\tJun 29, 2010\tB|A\t7\t4820844\t2\n1\tIndel\t\"a\t-\tA|B\tX\t-1\t2\n";
+    let table = Reader::new().read_bytes(summary).unwrap();
+    let read = ["LastEvaluated", "PhenotypeList", "Chromosome", "Start"].map(|name| cells(&table, name));
+    assert_eq!(read, ["14789 ?", "A|B A|B", "7 X", "4820844 ?"]);
+    assert_eq!((table.criteria().columns().len(), table.groups()), (5, Some(vec![0, 0])));
 }

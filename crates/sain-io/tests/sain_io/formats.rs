@@ -81,7 +81,26 @@ fn only_numbers_typed_as_text_can_be_doubtful() {
     };
     // The padding keeps a cell from being stored as a number.
     let reader = Reader::new().role("y", sain_core::Role::Outcome);
-    let table = reader.read_bytes(workbook(["1.490 ", "1.021", "2,5"])).unwrap();
+    let table = reader.read_bytes(workbook(["1.490,0", "1.021", "2,5"])).unwrap();
     assert_eq!(["x", "y", "z"].map(|name| cells(&table, name)), ["1490", "1.021", "2.5"]);
-    assert_refused(reader.read_bytes(workbook(["1.490 ", "1.021", "2.5"])), &["\"x\"", "--decimal"]);
+    for other in ["2.5", "2,5"] {
+        assert_refused(reader.read_bytes(workbook(["1.490 ", "1.021", other])), &["\"x\"", "`decimal`"]);
+    }
+}
+
+#[test]
+#[cfg(feature = "xlsx")]
+fn unworked_formulas_and_totals_are_no_data() {
+    let path = crate::fixture("xlsxwriter.xlsx");
+    assert_refused(Reader::new().read(&path), &["line 4", "\"Doppelt\"", "no stored result"]);
+    let table = Reader::new().ignore(["Doppelt"]).read(&path).unwrap();
+    assert_eq!(["Station", "Alter", "Uhr"].map(|name| cells(&table, name)), ["a b", "63 41", "0.25 0.75"]);
+    crate::assert_noted(&table, "totals row");
+}
+
+#[test]
+#[cfg(feature = "xlsx")]
+fn a_key_that_a_workbook_rounded_is_refused() {
+    let workbook = crate::resaved::as_workbook(&vec![vec!["k".into()], vec!["1800000000000000001".into()]]);
+    assert_refused(Reader::new().key("k").read_bytes(workbook), &["15 digits"]);
 }

@@ -26,7 +26,7 @@ fn a_stray_among_numbers_is_named_wherever_it_stands() {
             lines[row] = format!("a,{stray}");
             std::fs::write(&path, format!("w,crp\n\n{}", lines.join("\n"))).unwrap();
             let place = format!("labs.csv, line {}, row {row}, column \"crp\"", row + 3);
-            assert_refused(Reader::new().read(&path), &[&place, stray, "mend the cell", "--categorical"]);
+            assert_refused(Reader::new().read(&path), &[&place, stray, "mend the cell", "`categorical`"]);
             assert!(Reader::new().categorical(["crp"]).read(&path).is_ok());
         }
     }
@@ -38,7 +38,8 @@ fn measurements_never_become_categories_in_silence() {
     assert_refused(Reader::new().read_bytes(mostly_below_limit), &["<0.1"]);
     for unit in ["%", " kg", "mg/dl"] {
         let rows: String = (0..20).map(|row| format!("a,{row}{unit}\n")).collect();
-        assert_refused(Reader::new().read_bytes(format!("w,x\n{rows}")), &["with a unit"]);
+        assert_eq!(read(&format!("w,x\n{rows}")).column("x").unwrap().get(19), 19.into());
+        assert_refused(Reader::new().read_bytes(format!("w,x\n{rows}a,7 lb\n")), &["line 22", "with a unit"]);
     }
     assert_noted(&read("grade\n0\nlow\nhigh\nlow\n"), "holds numbers such as 0");
 }
@@ -132,7 +133,7 @@ fn the_decimal_mark_comes_from_evidence() {
 #[test]
 fn an_open_decimal_mark_is_asked_for() {
     for text in ["x;y\n1;1\n1.234;1\n", "x;y\n1;1\n1,234;1\n", "x,y\n1,1\n\"1,234\",1\n"] {
-        assert_refused(Reader::new().read_bytes(text), &["line 3", "may be 1.234 or 1234", "--decimal"]);
+        assert_refused(Reader::new().read_bytes(text), &["line 3", "may be 1.234 or 1234", "`decimal`"]);
     }
     let declared = |mark| cells(&Reader::new().decimal(mark).read_bytes("x;y\n1,234;1\n").unwrap(), "x");
     assert_eq!([declared(Decimal::Comma), declared(Decimal::Point)], ["1.234", "1234"]);
@@ -177,9 +178,10 @@ fn doubtful_dates_are_refused() {
 #[ignore = "needs SAIN_DATA"]
 fn diabetes_130_reads_as_published() {
     let path = crate::large_data("diabetes-130/diabetic_data.csv.gz");
-    assert_refused(Reader::new().read(&path), &["diag_2", "V45", "--categorical"]);
+    assert_refused(Reader::new().read(&path), &["diag_2", "V45", "`categorical`"]);
     let table = Reader::new().categorical(["diag_1", "diag_2", "diag_3"]).read(&path).unwrap();
     assert_eq!((table.len(), table.criteria().columns().len()), (101_766, 48));
+    assert_eq!(table.groups().unwrap().into_iter().max(), Some(71_517));
     assert_eq!(table.columns().iter().map(|column| column.missing_count()).sum::<usize>(), 192_849);
     assert_eq!(table.column("readmitted").unwrap().labels().unwrap().counts(), [54_864, 35_545, 11_357]);
 }

@@ -17,7 +17,7 @@ fn the_smallest_tables_work() {
 #[test]
 fn a_file_without_a_header_loses_no_row() {
     let text = "63,1.5,a\n41,?,b\n";
-    assert_refused(Reader::new().read_bytes(text), &["line 1", "--no-header"]);
+    assert_refused(Reader::new().read_bytes(text), &["line 1", "`no_header`"]);
     assert_eq!(cells(&Reader::new().header(false).read_bytes(text).unwrap(), "c1"), "63 41");
     assert_eq!(
         cells(&Reader::new().header(false).names(["age", "x", "y"]).read_bytes(text).unwrap(), "age"),

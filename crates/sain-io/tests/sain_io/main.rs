@@ -2,6 +2,7 @@
 
 #[cfg(feature = "clinvar")]
 mod clinvar;
+mod exports;
 mod expression;
 mod formats;
 mod inference;
@@ -11,6 +12,9 @@ mod media;
 mod queries;
 mod resaved;
 mod schemas;
+#[cfg(feature = "parquet")]
+mod typed;
+mod visits;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};

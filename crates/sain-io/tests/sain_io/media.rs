@@ -90,3 +90,35 @@ fn an_eeg_is_the_same_from_its_file_and_from_columns() {
         Signal::new(recording.channels().nth(1).unwrap()).unwrap().into()
     );
 }
+
+#[test]
+fn a_data_frames_header_is_no_data() {
+    let signal = |text: &str| Reader::new().signal_from(text.as_bytes()).unwrap();
+    for text in ["0\n0.0\n1.5\n2.5\n", ",0\n0,0.0\n1,1.5\n2,2.5\n", "0,1,2\n0.0,1.5,2.5\n"] {
+        assert_eq!(signal(text), Signal::new([0.0, 1.5, 2.5]).unwrap(), "{text}");
+    }
+    let ramp: String = (0..40).map(|at| format!("{at},{at}\n")).collect();
+    assert_eq!((signal(&ramp).channel_count(), signal(&ramp).len(), signal("0\n1\n0\n").len()), (2, 40, 3));
+    let image = Reader::new().image_from(&b",0,1,2\n0,9,8,7\n1,6,5,4\n"[..]).unwrap();
+    assert_eq!(image.pixels(), [9.0, 8.0, 7.0, 6.0, 5.0, 4.0]);
+}
+
+#[test]
+#[cfg(feature = "wav")]
+fn padded_samples_doubles_and_odd_chunks_are_read() {
+    let wav = |coding: u16, width: u16, valid_bits: u16, samples: Vec<u8>| {
+        let words =
+            [0xfffe, 1, 8000, 0, 0, 0, width, width * 8, 22, valid_bits, 4, 0, coding, 0, 0, 0, 0, 0, 0, 0];
+        let format = words.map(u16::to_le_bytes).concat();
+        let size = (samples.len() as u32).to_le_bytes();
+        let bytes =
+            [&b"RIFF\0\0\0\0WAVEnote\x03\0\0\0abc\0fmt \x28\0\0\0"[..], &format, b"data", &size, &samples]
+                .concat();
+        Reader::new().signal_from(&bytes[..]).unwrap()
+    };
+    let expected = Signal::new([0.5, -0.25]).unwrap().with_rate(8000.0);
+    assert_eq!(wav(1, 4, 24, [1_i32 << 30, -1 << 29].map(i32::to_le_bytes).concat()), expected);
+    assert_eq!(wav(1, 3, 24, vec![0, 0, 0x40, 0, 0, 0xe0]), expected);
+    assert_eq!(wav(1, 1, 8, vec![192, 96]), expected);
+    assert_eq!(wav(3, 8, 64, [0.5, -0.25].map(f64::to_le_bytes).concat()), expected);
+}

@@ -1,25 +1,31 @@
 //! Excel workbooks.
 
-use std::io::{self, Cursor, Read};
+mod package;
+
+use std::io::Cursor;
 
 use calamine::{DataRef, Reader as _, SheetType, SheetVisible, Xlsx, XlsxCellReader};
+use package::Package;
 use sain_core::{Error, Result, Table};
 
+use crate::Reader;
 use crate::build::Builder;
 use crate::limits::within;
 use crate::source::damaged;
 use crate::text::{Header, SAMPLE_ROWS};
-use crate::{Limits, Reader};
 
 /// The widest sheet that the format allows.
 const MOST_COLUMNS: usize = 16_384;
+const FIRST_ROUNDED: f64 = 1e15;
 
 type Bytes<'a> = Cursor<&'a [u8]>;
 
 pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
-    check_size(&bytes, &reader.limits)?;
+    let package = Package::read(&bytes, &reader.limits)?;
     let mut workbook = Xlsx::new(Cursor::new(&bytes[..])).map_err(damaged)?;
     let (sheet, note) = choose_sheet(&mut workbook, reader)?;
+    workbook.load_tables().map_err(damaged)?;
+    let totals = package.totals_lines(&workbook.table_names_in_sheet(&sheet));
     let mut rows = Rows {
         cells: workbook.worksheet_cells_reader(&sheet).map_err(damaged)?,
         pending: None,
@@ -28,7 +34,7 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
 
     let mut first_rows = Vec::new();
     let mut sample: Vec<(u64, Vec<String>)> = Vec::new();
-    while first_rows.len() < SAMPLE_ROWS + reader.format().skip_rows.unwrap_or(0) {
+    while first_rows.len() < SAMPLE_ROWS.saturating_add(reader.format().skip_rows.unwrap_or(0)) {
         let Some((line, row)) = rows.next()? else { break };
         if sample.last().is_some_and(|(last, _)| last + 1 < line) {
             sample.push((line - 1, Vec::new()));
@@ -38,7 +44,7 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     }
     let width = sample.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
     sample.iter_mut().for_each(|(_, row)| row.resize(width, String::new()));
-    let header = Header::find(&sample, reader)?;
+    let header = Header::find(&sample, reader, false)?;
     let first_line = sample.get(header.first_data).map_or(u64::MAX, |(line, _)| *line);
 
     let mut builder = Builder::new(reader, header.names, header.notes)?;
@@ -46,7 +52,29 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     // A number that is stored as text was typed by someone, in any convention.
     builder.doubt_points();
     let (mut last_line, mut count) = (first_line, 0);
+    let keys = builder.key_columns();
+    // For each column, the first line whose formula gives 0, and whether any gives something else.
+    let mut formulas = vec![(None, false); width];
     let mut push = |(line, mut row): (u64, Vec<Cell>)| {
+        if totals.contains(&line) {
+            builder.note(Some(format!("line {line} is the totals row of a table, and is left out")));
+            return Ok(());
+        }
+        for (column, cell) in row.iter().enumerate().take(width).filter(|(column, _)| builder.reads(*column))
+        {
+            match (cell.formula, cell.number) {
+                (Formula::Unworked, _) => return Err(no_result(line, builder.name(column))),
+                (Formula::Worked, Some(0.0)) => _ = formulas[column].0.get_or_insert(line),
+                (Formula::Worked, _) => formulas[column].1 = true,
+                (_, Some(number)) if number.abs() >= FIRST_ROUNDED && keys.contains(&column) => {
+                    let problem = "the key is stored as a number, of which a spreadsheet keeps 15 digits";
+                    return Err(Error::data(problem, "store keys as text")
+                        .in_line(line)
+                        .in_column(builder.name(column)));
+                }
+                _ => {}
+            }
+        }
         if line.saturating_sub(last_line) > 1 {
             builder.accepts(last_line + 1, &row[..0])?;
         }
@@ -69,23 +97,18 @@ pub(crate) fn read(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
     while let Some(row) = rows.next()? {
         push(row)?;
     }
+    // XlsxWriter stores 0 for every formula, and asks the spreadsheet to work them all out.
+    for (column, formulas) in formulas.into_iter().enumerate() {
+        if let ((Some(line), false), true) = (formulas, package.awaits_calculation) {
+            return Err(no_result(line, builder.name(column)));
+        }
+    }
     builder.finish()
 }
 
-/// Unpacks every part into nothing, as the sizes that an archive declares need not be true.
-fn check_size(bytes: &[u8], limits: &Limits) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut unpacked = 0;
-    for index in 0..archive.len() {
-        let mut part = archive.by_index(index).map_err(damaged)?;
-        while let count @ 1.. =
-            io::copy(&mut part.by_ref().take(1 << 20), &mut io::sink()).map_err(damaged)?
-        {
-            unpacked += count as usize;
-            limits.check_unpacked(unpacked, bytes.len())?;
-        }
-    }
-    Ok(())
+fn no_result(line: u64, column: &str) -> Error {
+    let remedy = "open the workbook in a spreadsheet program and save it again, or ignore the column";
+    Error::data("a formula has no stored result", remedy).in_line(line).in_column(column)
 }
 
 /// The named sheet, else the first visible one that is no cover page of a single row or column.
@@ -105,7 +128,7 @@ fn choose_sheet(workbook: &mut Xlsx<Bytes>, reader: &Reader) -> Result<(String, 
     let listed = names.join(", ");
     let chosen = chosen
         .ok_or_else(|| Error::data(format!("there is no such sheet among {listed}"), "check its name"))?;
-    let note = || format!("of the sheets {listed}, {chosen:?} is read; name another with --sheet");
+    let note = || format!("of the sheets {listed}, {chosen:?} is read; name a sheet to read another");
     Ok((chosen.clone(), (wanted.is_none() && names.len() > 1).then(note)))
 }
 
@@ -113,6 +136,16 @@ fn choose_sheet(workbook: &mut Xlsx<Bytes>, reader: &Reader) -> Result<(String, 
 struct Cell {
     text: String,
     number: Option<f64>,
+    formula: Formula,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Formula {
+    #[default]
+    None,
+    Worked,
+    /// A program that writes formulas leaves it to the spreadsheet to work them out.
+    Unworked,
 }
 
 impl AsRef<str> for Cell {
@@ -123,13 +156,15 @@ impl AsRef<str> for Cell {
 
 impl From<DataRef<'_>> for Cell {
     fn from(value: DataRef) -> Self {
-        let number = |number: f64| Self { text: number.to_string(), number: Some(number) };
+        let number = |number: f64| Self { text: number.to_string(), number: Some(number), ..Self::default() };
         let text = match value {
             DataRef::Int(whole) => return number(whole as f64),
             DataRef::Float(value) => return number(value),
-            // A duration, or a time without a date, is a number of days.
-            DataRef::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
-                return number(time.as_f64());
+            // A duration is a number of days.
+            DataRef::DateTime(time) if time.is_duration() => return number(time.as_f64()),
+            DataRef::DateTime(time) if time.as_f64() < 1.0 => {
+                let (.., hour, minute, second, milli) = time.to_ymd_hms_milli();
+                format!("{hour:02}:{minute:02}:{second:02}.{milli:03}")
             }
             DataRef::DateTime(instant) => match instant.to_ymd_hms_milli() {
                 (year, month, day, 0, 0, 0, 0) => format!("{year}-{month:02}-{day:02}"),
@@ -143,7 +178,7 @@ impl From<DataRef<'_>> for Cell {
             DataRef::Error(error) => error.to_string(),
             DataRef::Empty => String::new(),
         };
-        Self { text, number: None }
+        Self { text, ..Self::default() }
     }
 }
 
@@ -178,13 +213,11 @@ impl Rows<'_, '_> {
             };
             self.pending = match (cell.value, cell.formula) {
                 (DataRef::Empty, None) => None,
-                // A program that writes formulas leaves it to the spreadsheet to work them out.
                 (DataRef::Empty, Some(_)) => {
-                    let remedy = "open the workbook in a spreadsheet program and save it again";
-                    return Err(Error::data("a formula has no stored result", remedy)
-                        .in_line(u64::from(cell.pos.0) + 1));
+                    Some((cell.pos, Cell { formula: Formula::Unworked, ..Cell::default() }))
                 }
-                (value, _) => Some((cell.pos, value.into())),
+                (value, Some(_)) => Some((cell.pos, Cell { formula: Formula::Worked, ..value.into() })),
+                (value, None) => Some((cell.pos, value.into())),
             };
         }
         Ok(self.pending.take())
