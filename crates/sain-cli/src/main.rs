@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    cluster, compare, evaluate, explain, fit, inspect, join, markers, r#match, predict, search, store,
+    cluster, compare, evaluate, explain, fit, inspect, join, markers, r#match, predict, search, store, visits,
 };
 use crate::failure::{Failure, Result};
 use crate::output::{Format, Output};
@@ -66,6 +66,8 @@ enum Command {
     Match(r#match::Pair),
     /// Join two tables on a key
     Join(join::Combine),
+    /// Turn dated rows into one record for each patient, as known at a given time
+    Visits(visits::Summarise),
     /// Store a table as a repository
     Index(store::Index),
     /// Add records to a repository
@@ -100,6 +102,7 @@ fn run(Cli { command, general }: Cli, flags: &str) -> Result<()> {
         Command::Cluster(command) => command.run(out, general.seed),
         Command::Match(command) => command.run(out, general.seed),
         Command::Join(command) => command.run(out),
+        Command::Visits(command) => command.run(out),
         Command::Index(command) => command.run(out),
         Command::Add(command) => command.run(out),
         Command::Replace(command) => command.run(out),

@@ -38,6 +38,8 @@
 //! | `lapack` | | PCA by the system's LAPACK |
 //! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
+#[cfg(feature = "io")]
+mod export;
 #[cfg(feature = "linfa")]
 pub mod linfa;
 #[cfg(feature = "methods")]
@@ -87,3 +89,5 @@ mod manual {
 
 #[cfg(feature = "methods")]
 pub use crate::pipeline::*;
+#[cfg(feature = "io")]
+pub use export::{Export, save_schema};

@@ -42,11 +42,6 @@ impl Deref for Opened<'_> {
     }
 }
 
-/// Where a table's own schema file lies: `joined.schema.toml` for `joined.csv`.
-pub(crate) fn schema_beside(table: &Path) -> PathBuf {
-    table.with_extension("schema.toml")
-}
-
 impl Data {
     pub(crate) fn open(&self) -> Result<Opened<'_>> {
         self.open_keeping(&[])

@@ -8,7 +8,7 @@ use sain::io::{DateOrder, Decimal, SchemaFile};
 use sain::prelude::*;
 
 use super::one_of;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::output::notes;
 
 const TASKS: [(&str, Task); 2] = [("classification", Task::Classification), ("regression", Task::Regression)];
@@ -187,7 +187,7 @@ impl Reading {
         self.reader_with(self.columns.schema.as_deref())
     }
 
-    pub(super) fn reader_with(&self, schema: Option<&Path>) -> Result<Reader> {
+    fn reader_with(&self, schema: Option<&Path>) -> Result<Reader> {
         let Columns { categorical, ignore, series, image, text, key, group, .. } = &self.columns;
         let declared = schema.map(SchemaFile::read).transpose()?;
         let reader = self
@@ -202,20 +202,7 @@ impl Reading {
 
     /// Kinds are stored with a repository or model. Flags may repeat them, but not change them.
     pub(crate) fn require_kinds_of(&self, schema: &Schema) -> Result<()> {
-        let Columns { categorical, series, image, text, key, .. } = &self.columns;
-        let require = |flag: &str, name: &str, agrees: fn(&Field) -> bool| match stored_field(schema, name) {
-            Some(field) if agrees(field) => Ok(()),
-            _ => Err(contradiction(flag, name)),
-        };
-        categorical.iter().try_for_each(|name| require("--categorical", name, |f| f.kind.holds_labels()))?;
-        series
-            .iter()
-            .try_for_each(|name| require("--series", name, |f| matches!(f.kind, Kind::Signal(_))))?;
-        image
-            .iter()
-            .try_for_each(|it| require("--image", &it.prefix, |f| matches!(f.kind, Kind::Image(_))))?;
-        text.iter().try_for_each(|name| require("--text", name, |f| matches!(f.kind, Kind::Text(_))))?;
-        key.iter().try_for_each(|name| require("--key", name, |f| f.role == Role::Key))?;
+        self.reader_with(None)?.check_kinds(schema)?;
         if self.columns.schema.is_some() {
             notes([
                 "the stored kinds and weights hold; --schema gives only the outcome and the files' layout",
@@ -226,26 +213,6 @@ impl Reading {
 
     /// The same for roles, where stored columns are used as they are.
     pub(crate) fn require_roles_of(&self, schema: &Schema) -> Result<()> {
-        let role = |name: &str| stored_field(schema, name).map(|field| field.role);
-        let ignored = self.columns.ignore.iter().map(|name| ("--ignore", name.as_str()));
-        let mut left_out = ignored.chain(self.columns.group.as_deref().map(|name| ("--group", name)));
-        if let Some((flag, name)) = left_out.find(|(_, name)| role(name) == Some(Role::Criterion)) {
-            return Err(contradiction(flag, name));
-        }
-        let target = self.outcome.target();
-        match target.iter().flat_map(Target::columns).find(|name| role(name) != Some(Role::Outcome)) {
-            Some(name) => Err(contradiction("the outcome", name)),
-            None => Ok(()),
-        }
+        Ok(self.reader_with(None)?.check_roles(schema)?)
     }
-}
-
-fn stored_field<'a>(schema: &'a Schema, name: &str) -> Option<&'a Field> {
-    schema.field(name).or_else(|| schema.fields().iter().find(|field| field.name.eq_ignore_ascii_case(name)))
-}
-
-fn contradiction(flag: &str, name: &str) -> Failure {
-    Failure::usage(format!(
-        "{flag} {name} differs from what is stored; `sain inspect` shows that, and to change it, index or fit the original table again"
-    ))
 }

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sain::index::write_private;
 use sain::io::{ColumnSummary, Summary};
 
 use crate::args::Data;
 use crate::failure::Result;
-use crate::output::{Format, Grid, Output, cells, counted, notes, require_new};
+use crate::output::{Format, Grid, Output, cells, counted, notes};
 
 #[derive(Args)]
 pub(crate) struct Inspect {
@@ -24,13 +23,12 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
-        self.output.iter().try_for_each(|path| require_new(path, self.force))?;
         let opened = self.data.open()?;
         let table = opened.table()?;
         if let Some(path) = &self.output {
             let reader = self.data.reading.layout.for_first(opened.reader.clone());
             let reader = opened.target().iter().fold(reader, sain::io::Reader::target);
-            write_private(path, reader.describe(&table).to_string().as_bytes())?;
+            sain::save_schema(&reader.describe(&table), path, self.force)?;
             notes([format!("wrote the schema to {}", path.display())]);
         }
         let summary = Summary::of(&table);

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use sain::index::write_private;
-use sain::io::{Expression, SchemaFile, write_csv};
+use sain::io::{Expression, SchemaFile};
 use sain::prelude::*;
-use sain::{Join, Joined};
+use sain::{Export, Join, Joined};
 
-use crate::args::{Layout, schema_beside};
+use crate::args::Layout;
 use crate::failure::{Result, refuse};
-use crate::output::{Format, Output, notes, require_new};
+use crate::output::{Format, Output, notes};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Matrix {
@@ -62,12 +61,14 @@ pub(crate) struct Combine {
 
 impl Combine {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
-        let schema_path = self.write_schema.clone().unwrap_or_else(|| schema_beside(&self.output));
+        let export =
+            Export::to(&self.output).overwrite(self.force).made_from(&self.left).made_from(&self.right);
+        let export = self.write_schema.iter().fold(export, Export::schema_at);
         refuse(
             [("standard input", self.left == Path::new("-") && self.right == self.left)],
             "can hold one table only",
         )?;
-        [&self.output, &schema_path].into_iter().try_for_each(|path| require_new(path, self.force))?;
+        export.check()?;
         let (left_key, right_key) = self.on.split_once('=').unwrap_or((&self.on, &self.on));
         let left = self.layout.for_first(self.reader(&self.left_schema)?).key(left_key).read(&self.left)?;
         let reader = self.reader(&self.right_schema)?;
@@ -84,11 +85,14 @@ impl Combine {
         let Joined { table, report } =
             if self.keep_unmatched { join.keep_unmatched() } else { join }.apply(&left, &right)?;
 
-        let mut csv = Vec::new();
-        write_csv(&table, &mut csv)?;
-        write_private(&schema_path, SchemaFile::of(&table).to_string().as_bytes())?;
-        write_private(&self.output, &csv)?;
-        notes([format!("{} says that rows with one {left_key} stay in one fold", schema_path.display())]);
+        notes(
+            table.notes().iter().filter(|note| !left.notes().contains(note) && !right.notes().contains(note)),
+        );
+        export.save(&table, &SchemaFile::of(&table))?;
+        notes([format!(
+            "{} says that rows with one {left_key} stay in one fold",
+            export.schema_path().display()
+        )]);
         match out.format {
             Format::Json => out.json(&report),
             Format::Table => report.to_string().lines().try_for_each(|line| out.line(line)),
@@ -107,7 +111,7 @@ impl Combine {
     }
 
     fn reader(&self, schema: &Option<PathBuf>) -> Result<Reader> {
-        let declared = schema.as_ref().map(SchemaFile::read).transpose()?.unwrap_or_default();
-        Ok(self.layout.for_any(Reader::from_schema_file(declared)))
+        let declared = schema.as_ref().map(SchemaFile::read).transpose()?;
+        Ok(self.layout.for_any(declared.map_or_else(Reader::new, Reader::from_schema_file)))
     }
 }

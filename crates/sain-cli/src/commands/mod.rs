@@ -12,3 +12,4 @@ pub(crate) mod r#match;
 pub(crate) mod predict;
 pub(crate) mod search;
 pub(crate) mod store;
+pub(crate) mod visits;
