@@ -11,7 +11,7 @@ mod recipe;
 mod steps;
 mod tag;
 
-pub use answers::{Answer, Answers, Question};
+pub use answers::{Answer, Answers, Question, TreatmentAnswer, TreatmentAnswers, Treatments};
 pub use dataset::Dataset;
 pub use grading::Grading;
 pub use learned::Learned;

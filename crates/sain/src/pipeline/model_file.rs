@@ -77,13 +77,23 @@ impl<M> ModelFile<M> {
 impl<M: Stored> ModelFile<M> {
     /// Writes the file atomically. It replaces a model file at `path`, and nothing else.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_output(path, &FORMAT.seal(self)?, KIND, starts_as_model)
+        write_output(path, &self.to_bytes()?, KIND, starts_as_model)
+    }
+
+    /// The bytes of the file.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        FORMAT.seal(self)
     }
 
     /// Reads a file that holds a model of your own type.
     pub fn open_own(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let mut file: Self = FORMAT.unseal(path, &fs::read(path).map_err(|error| Error::io(path, error))?)?;
+        Self::from_bytes(&fs::read(path).map_err(|error| Error::io(path, error))?, path)
+    }
+
+    /// Reads the bytes of a file. Errors call it `name`.
+    pub fn from_bytes(bytes: &[u8], name: impl AsRef<Path>) -> Result<Self> {
+        let mut file: Self = FORMAT.unseal(name.as_ref(), bytes)?;
         if file.positive.is_none() {
             file.positive = positive_by_name(&file.classes).map(|at| file.classes[at].clone());
         }

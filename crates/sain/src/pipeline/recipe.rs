@@ -6,6 +6,7 @@ use sain_core::{
     Cohort, DEFAULT_SEED, Error, ErrorKind, Learner, ParameterValue, Prediction, Progress, Result, Run, Task,
 };
 use sain_encode::Metric;
+use sain_infer::ByTreatment;
 use serde::{Deserialize, Serialize};
 
 use super::parameters::{Declared, Given};
@@ -158,6 +159,27 @@ impl Recipe {
         self.method.as_deref().unwrap_or(if self.parameters.contains_key("delta") { "delta" } else { "sain" })
     }
 
+    /// A comparison of treatments takes the parameters of a neighbourhood, and no method or step.
+    pub(crate) fn by_treatment(&self, builder: ByTreatment) -> Result<ByTreatment> {
+        let given = &mut Given::new(&self.parameters);
+        let builder =
+            given.configure(builder, &self.run())?.metric(self.metric.clone().over(&self.stored_metric));
+        let subject = "a comparison of treatments, which counts the nearest records";
+        match given.left_over().first() {
+            Some(name) => Err(self.does_not_apply(name, subject)),
+            None if self.method.as_ref().is_some_and(|method| method != "delta") => {
+                Err(Error::inapplicable("method", format!("does not apply to {subject}")))
+            }
+            None => Ok(builder),
+        }
+    }
+
+    fn run(&self) -> Run {
+        let mut run = Run::default();
+        (run.seed, run.listed, run.progress) = (self.seed, self.listed, self.progress.clone());
+        run
+    }
+
     pub(crate) fn over_stored(self, stored_metric: Metric) -> Self {
         Self { stored_metric, ..self }
     }
@@ -192,9 +214,7 @@ impl Recipe {
             true => self.metric.clone(),
             false => self.metric.clone().over(&self.stored_metric),
         };
-        let mut run = Run::default();
-        (run.seed, run.listed, run.progress) = (self.seed, self.listed, self.progress.clone());
-        let method = steps.around(method.with_metric(metric), given, &run)?;
+        let method = steps.around(method.with_metric(metric), given, &self.run())?;
         let mut left_over = given.left_over();
         if !has_metric && self.metric != Metric::new() {
             let metric = &self.metric;

@@ -22,7 +22,7 @@ impl Answers<'_> {
         let mut table = Columns { answers: self, columns: Vec::new(), names: HashSet::new() };
         table.numbers("query".into(), |it| Some(it.query.0 as f64));
         table.texts("key", |it| it.key.map(str::to_owned))?;
-        match self.file.task {
+        match self.task {
             Task::Classification => table.classes()?,
             Task::Regression => {
                 table.numbers("value".into(), |it| Some(it.prediction.number()?.value));
@@ -66,7 +66,7 @@ struct Columns<'a> {
 impl Columns<'_> {
     fn classes(&mut self) -> Result<()> {
         self.texts("label", |it| Some(it.prediction.class()?.label().to_owned()))?;
-        for (position, class) in self.answers.file.classes.iter().enumerate() {
+        for (position, class) in self.answers.classes.iter().enumerate() {
             self.figures(format!("probability_{class}"), |it| {
                 let estimate = it.prediction.class()?;
                 // A step that fits on part of the records may not have met every class.
@@ -86,7 +86,7 @@ impl Columns<'_> {
         let figure = |point: CurvePoint| (point.probability, point.band);
         for &time in &self.answers.question.at {
             self.figures(format!("survival_{time}"), |it| it.prediction.survival()?.at(time).map(figure));
-            for cause in &self.answers.file.causes {
+            for cause in self.answers.causes {
                 let name = format!("incidence_{cause}_{time}");
                 self.figures(name, |it| it.prediction.survival()?.incidence_at(cause, time).map(figure));
             }

@@ -19,39 +19,49 @@ impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize f
     }
 }
 
-fn known<M: SerializeMap>(map: &mut M, key: &str, value: Option<impl Serialize>) -> Result<(), M::Error> {
+pub(super) fn known<M: SerializeMap>(
+    map: &mut M,
+    key: &str,
+    value: Option<impl Serialize>,
+) -> Result<(), M::Error> {
     value.map_or(Ok(()), |value| map.serialize_entry(key, &value))
 }
 
 impl Serialize for Answer<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (prediction, mut map) = (self.prediction, serializer.serialize_map(None)?);
+        let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("query", &self.query)?;
         known(&mut map, "key", self.key)?;
-        self.write_estimate(&mut map)?;
-        known(&mut map, "level", prediction.estimate.level())?;
-        known(&mut map, "support", prediction.support)?;
-        known(&mut map, "flags", Some(&prediction.flags).filter(|flags| !flags.is_empty()))?;
+        self.write_prediction(&mut map)?;
+        map.end()
+    }
+}
+
+impl Answer<'_> {
+    pub(super) fn write_prediction<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        let prediction = self.prediction;
+        self.write_estimate(map)?;
+        known(map, "level", prediction.estimate.level())?;
+        known(map, "support", prediction.support)?;
+        known(map, "flags", Some(&prediction.flags).filter(|flags| !flags.is_empty()))?;
         let graded = self.verdict.map(|it| Graded {
             grade: &it.grade,
             value: it.value,
             fired: &it.fired,
             missing: &it.missing,
         });
-        known(&mut map, "fuzzy", graded)?;
+        known(map, "fuzzy", graded)?;
         if self.question.shown.is_some() {
             let explained =
                 prediction.explanation.as_ref().map(|it| Explained::new(it, &prediction.neighbours));
-            known(&mut map, "explanation", explained)?;
+            known(map, "explanation", explained)?;
             let shown = (!prediction.neighbours.is_empty())
                 .then(|| Vec::from_iter(self.neighbours().map(Shown::new)));
-            known(&mut map, "neighbours", shown)?;
+            known(map, "neighbours", shown)?;
         }
-        map.end()
+        Ok(())
     }
-}
 
-impl Answer<'_> {
     fn write_estimate<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         match &self.prediction.estimate {
             Estimate::Class(it) => {

@@ -2,6 +2,7 @@
 
 mod columns;
 mod json;
+mod treatments;
 
 use std::collections::HashMap;
 
@@ -11,6 +12,7 @@ use sain_core::{
 use sain_neural::Verdict;
 
 pub(crate) use self::json::ends;
+pub use self::treatments::{TreatmentAnswer, TreatmentAnswers, Treatments};
 use crate::{Grading, ModelFile};
 
 /// Answers carry their curves, and each neighbour a share per criterion, so only so many are held at once.
@@ -149,7 +151,9 @@ impl ModelFile {
         let verdicts =
             question.grading.as_ref().map(|it| it.grade(self, queries, &predictions)).transpose()?;
         Ok(Answers {
-            file: self,
+            task: self.task,
+            classes: &self.classes,
+            causes: &self.causes,
             question,
             positive,
             keys: keys_of(queries),
@@ -178,7 +182,9 @@ impl ModelFile {
 /// The answers to a table of queries.
 #[derive(Clone, Debug)]
 pub struct Answers<'a> {
-    file: &'a ModelFile,
+    task: Task,
+    classes: &'a [String],
+    causes: &'a [String],
     question: &'a Question,
     positive: Option<&'a str>,
     queries: Table,
