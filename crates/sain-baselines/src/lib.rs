@@ -24,21 +24,17 @@
 //! # Ok::<(), sain_core::Error>(())
 //! ```
 
-mod cox;
 mod inputs;
 mod knn;
-mod logistic;
+mod linear;
 mod naive_bayes;
-mod ridge;
 mod sample;
 mod svm;
 mod trees;
 
-pub use cox::{Cox, CoxModel};
 pub use knn::{Knn, KnnModel, SubspaceKnn, SubspaceKnnModel};
-pub use logistic::{Logistic, LogisticModel};
+pub use linear::{Cox, CoxModel, Logistic, LogisticModel, Ridge, RidgeModel};
 pub use naive_bayes::{NaiveBayes, NaiveBayesModel};
-pub use ridge::{Ridge, RidgeModel};
 pub use sain_neural::{Mlp, MlpModel};
 pub use svm::{Kernel, Svm, SvmModel};
 pub use trees::{BaggedTrees, BaggedTreesModel, BoostedTrees, BoostedTreesModel, Tree, TreeModel};

@@ -18,6 +18,7 @@ mod axes;
 mod bound;
 mod check;
 mod conformal;
+mod covariance;
 mod cox;
 mod distribution;
 mod eigen;
@@ -42,6 +43,7 @@ pub use axes::Axes;
 pub use bound::OutcomeBound;
 pub use check::check_level;
 pub use conformal::ConformalQuantile;
+pub use covariance::SlopeCovariance;
 pub use cox::{Cox, FittedCox};
 pub use distribution::{
     TTest, normal_cdf, normal_quantile, t_interval, t_p_value, t_quantile, welch, wilson, z_score,
@@ -51,7 +53,7 @@ pub use folds::{Fold, Folds, Scheme, Split, Units};
 pub use hazard::BaselineHazard;
 pub use linalg::{Cholesky, dot, gram};
 pub use linear::Linear;
-pub use link::{log_sum_exp, logit, sigmoid, softmax, softplus};
+pub use link::{log_odds_line, log_sum_exp, logit, sigmoid, softmax, softplus};
 pub use logistic::{FittedLogistic, Logistic};
 pub use ndarray;
 pub use patients::Patients;

@@ -81,6 +81,11 @@ impl Cholesky {
         &self.lower[i * self.size..][..=i]
     }
 
+    /// `L`.
+    pub fn lower(&self) -> Array2<f64> {
+        Array2::from_shape_fn((self.size, self.size), |(i, j)| self.lower[i * self.size + j])
+    }
+
     /// `L⁻¹b`, whose squared length is `bᵀA⁻¹b`.
     pub fn whiten(&self, b: ArrayView1<f64>) -> Result<Array1<f64>> {
         check_length("values", b.len(), self.size)?;

@@ -1,3 +1,5 @@
+use crate::{Linear, dot};
+
 /// The probability that has these log-odds.
 ///
 /// ```
@@ -57,6 +59,34 @@ pub fn softmax(scores: &mut [f64]) -> f64 {
     let total: f64 = scores.iter().sum();
     scores.iter_mut().for_each(|score| *score /= total);
     highest + total.ln()
+}
+
+/// One class's log-odds against all the others, as a line in the classes' softmax scores that is exact both
+/// at `base` and at `scores`. With it, whatever adds up to the scores adds up to the log-odds too.
+///
+/// ```
+/// let line = sain_stats::log_odds_line(&[0.0, 0.0, 0.0], &[2.0, 1.0, 0.0], 0);
+/// assert!((line.score(&[2.0, 1.0, 0.0]) - (2.0 - (1f64.exp() + 1.0).ln())).abs() < 1e-12);
+/// ```
+///
+/// # Panics
+/// Unless `class` is below the length of both.
+pub fn log_odds_line(base: &[f64], scores: &[f64], class: usize) -> Linear {
+    let tangent = |scores: &[f64]| {
+        let mut slopes = scores.to_vec();
+        slopes[class] = f64::NEG_INFINITY;
+        let log_odds = scores[class] - softmax(&mut slopes);
+        slopes.iter_mut().for_each(|slope| *slope = -*slope);
+        slopes[class] = 1.0;
+        (log_odds, slopes)
+    };
+    let ((before, first), (after, second)) = (tangent(base), tangent(scores));
+    // The log-odds are concave, so their change lies between those that the two tangents give.
+    let [most, least] = [&first, &second].map(|slopes| dot(slopes, scores) - dot(slopes, base));
+    let mix = if most > least { ((after - before - least) / (most - least)).clamp(0.0, 1.0) } else { 0.0 };
+    let slopes =
+        Vec::from_iter(first.iter().zip(&second).map(|(first, second)| second + mix * (first - second)));
+    Linear { intercept: before - dot(&slopes, base), slopes }
 }
 
 pub(crate) fn highest(scores: &[f64]) -> f64 {

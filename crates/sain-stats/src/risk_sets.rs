@@ -160,9 +160,42 @@ impl PartialLikelihood<'_> {
         }
     }
 
+    /// Turns a column into each row's part of the log likelihood's derivative by that column's slope.
+    pub(crate) fn score_residuals(&self, column: &mut [f64]) {
+        let totals = self.sets.totals(|row| self.risks[row] * column[row]);
+        let mut expected = column.to_vec();
+        self.times_hessian(&mut expected);
+        for (row, value) in column.iter_mut().enumerate() {
+            let mut observed = self.sets.observed[row];
+            if observed > 0.0 {
+                let at = self.sets.exposures[row] - 1;
+                let ([at_risk, leaving], first) = (totals[at], self.turns[at].first);
+                observed *=
+                    *value - (at_risk * first[0] - leaving * first[1]) / self.sets.event_times[at].weight;
+            }
+            *value = observed - expected[row];
+        }
+    }
+
+    /// The derivative of the [baseline](Self::baseline) at each of its times by the slope of a column.
+    pub fn baseline_derivative(&self, column: &[f64]) -> Vec<f64> {
+        let (totals, scale, mut sum) =
+            (self.sets.totals(|row| self.risks[row] * column[row]), self.scale(), 0.0);
+        let add = |(Turns { second, .. }, [at_risk, leaving]): (&Turns, [f64; 2])| {
+            sum -= (at_risk * second[0] - leaving * second[1]) * scale;
+            sum
+        };
+        self.turns.iter().zip(totals).map(add).collect()
+    }
+
+    /// What turns a hazard at the highest score into one at a score of 0.
+    fn scale(&self) -> f64 {
+        (-self.highest).clamp(-WIDEST_SCORES, WIDEST_SCORES).exp()
+    }
+
     /// The cumulative hazard at a score of 0.
     pub fn baseline(&self) -> BaselineHazard {
-        let scale = (-self.highest).clamp(-WIDEST_SCORES, WIDEST_SCORES).exp();
+        let scale = self.scale();
         let at_risk = self.sets.totals(|row| self.sets.weights[row]);
         let (mut hazard, mut sum, mut variance) = (BaselineHazard::default(), 0.0, 0.0);
         for ((events, turns), [at_risk, _]) in self.sets.event_times.iter().zip(&self.turns).zip(at_risk) {

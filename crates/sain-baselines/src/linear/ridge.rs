@@ -1,13 +1,16 @@
 use ndarray::{ArrayView2, Axis};
 use sain_core::{
-    Choice, Cohort, Configurable, DEFAULT_SEED, Error, Flag, Interval, Learner, Model, Outcome, Parameter,
-    Prediction, Result, Run, Schema, Stored, Table, Task,
+    Choice, Cohort, Configurable, DEFAULT_SEED, Error, Flag, Interval, Learner, Model, Outcome, Overview,
+    Parameter, Prediction, Result, Run, Schema, ScoreScale, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{ConformalQuantile, FittedRidge, Folds, Linear, OutcomeBound, Split};
+use sain_stats::{ConformalQuantile, FittedRidge, Folds, Linear, OutcomeBound, SlopeCovariance, Split};
 use serde::{Deserialize, Serialize};
 
-use crate::inputs::{encode, predict_rows, weights_of};
+use super::affords_intervals;
+use super::explain::{column_means, predict_explained};
+use super::overview::{Score, Training};
+use crate::inputs::{encode, weights_of};
 
 const PENALTIES: [f64; 15] =
     [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 3e4, 1e5];
@@ -16,7 +19,8 @@ const GROUPED_FOLDS: usize = 5;
 /// Ridge regression, with an interval from its held-out errors.
 ///
 /// By default the penalty is the one with the least leave-one-out error, or the least error over
-/// five grouped folds where the cohort has groups.
+/// five grouped folds where patients repeat. If no training outcome is negative, no answer is; the
+/// explanation is then of the line itself, before it is raised to 0.
 ///
 /// ```
 /// use sain_baselines::Ridge;
@@ -32,12 +36,19 @@ pub struct Ridge {
     penalty: Option<f64>,
     scaling: Scaling,
     level: f64,
+    explained: bool,
     seed: u64,
 }
 
 impl Default for Ridge {
     fn default() -> Self {
-        Self { penalty: None, scaling: Scaling::Standard, level: 0.95, seed: DEFAULT_SEED }
+        Self {
+            penalty: None,
+            scaling: Scaling::Standard,
+            level: Interval::DEFAULT_LEVEL,
+            explained: true,
+            seed: DEFAULT_SEED,
+        }
     }
 }
 
@@ -60,6 +71,11 @@ impl Ridge {
     /// Sets the share of new patients that the intervals should hold.
     pub fn level(self, level: f64) -> Self {
         Self { level, ..self }
+    }
+
+    /// Sets whether answers are explained and the model keeps an [overview](Model::overview). By default they are.
+    pub fn explained(self, explained: bool) -> Self {
+        Self { explained, ..self }
     }
 
     /// Sets the seed of the grouped folds.
@@ -101,7 +117,7 @@ impl Configurable for Ridge {
     }
 
     fn for_run(self, run: &Run) -> Self {
-        self.seed(run.seed)
+        self.seed(run.seed).explained(run.listed.is_some())
     }
 }
 
@@ -129,9 +145,24 @@ impl Learner for Ridge {
                 .map(|FittedRidge { penalty, residuals, .. }| (penalty, residuals))?,
         };
         let sizes = Vec::from_iter(residuals.iter().map(|residual| residual.abs()));
+        let line = solver.fit(targets, penalty)?;
+        let (means, mut overview) = (self.explained.then(|| column_means(matrix.view(), cohort)), None);
+        if let Some(means) = &means {
+            let errors = SlopeCovariance::new(matrix.view(), cohort.weights(), cohort.groups(), penalty)?;
+            let found =
+                affords_intervals(cohort.len(), matrix.ncols()).then(|| errors.of_ridge(&line, targets).ok());
+            let (covariance, freedom) = found.flatten().filter(|&(_, freedom)| freedom > 0.5).unzip();
+            let name = cohort.target().columns().concat();
+            let scores = [Score { name, class: None, line: line.clone(), covariance }].into_iter();
+            let training =
+                Training { dense: &dense, table: cohort.table(), cohort, matrix: matrix.view(), means };
+            overview = training.overview(ScoreScale::Value, scores, self.level, freedom.unwrap_or(0.0));
+        }
         Ok(RidgeModel {
             dense,
-            line: solver.fit(targets, penalty)?,
+            line,
+            means,
+            overview,
             penalty,
             margin: ConformalQuantile::new(&sizes, cohort.weights(), cohort.groups(), self.level).value,
             level: self.level,
@@ -159,6 +190,11 @@ sain_stats::stored_struct! {
         bound: OutcomeBound,
         #[serde(default)]
         is_tuned: bool,
+        /// The mean training record's row of the matrix, if answers are explained.
+        #[serde(default)]
+        means: Option<Vec<f64>>,
+        #[serde(default)]
+        overview: Option<Overview>,
     }
 }
 
@@ -173,9 +209,7 @@ impl RidgeModel {
     fn is_sound(&self) -> bool {
         self.line.slopes.len() == self.dense.width()
     }
-}
 
-impl RidgeModel {
     /// The intercept and slopes.
     pub fn line(&self) -> &Linear {
         &self.line
@@ -198,10 +232,11 @@ impl Model for RidgeModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        predict_rows(&self.dense, queries, |row| {
+        predict_explained(&self.dense, self.means.as_deref(), queries, |row, explainer| {
             let value = self.line.score(row);
             let interval = self.margin.map(|margin| Interval::around(value, margin, self.level));
             let mut prediction = Prediction::from(self.bound.estimate(value, interval));
+            prediction.explanation = explainer.map(|it| it.explain(&self.line, row, ScoreScale::Value, None));
             prediction.flags.extend(interval.is_none().then_some(Flag::TooFewRecords));
             prediction
         })
@@ -213,5 +248,9 @@ impl Model for RidgeModel {
 
     fn choices(&self) -> Vec<Choice> {
         Vec::from_iter(self.is_tuned.then(|| Choice::new("penalty", self.penalty)))
+    }
+
+    fn overview(&self, _time: Option<f64>) -> Result<Option<Overview>> {
+        Ok(self.overview.clone())
     }
 }
