@@ -2,7 +2,6 @@
 
 mod diagnostics;
 mod model;
-mod nuts;
 mod prior;
 mod sampler;
 

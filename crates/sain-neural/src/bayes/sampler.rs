@@ -1,10 +1,12 @@
-//! The posterior density, and its sampling by NUTS.
+//! The posterior density, and its sampling by `nuts-rs`.
 
+use std::collections::HashMap;
+
+use nuts_rs::{Chain, CpuLogpFunc, CpuMath, CpuMathError, DiagNutsSettings, HasDims, LogpError, Settings};
 use rand::RngExt;
 use sain_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::nuts::Chain;
 use crate::network::{Backprop, Block, Loss, Network};
 
 /// The standard deviation of a standardised number about the network's output.
@@ -87,29 +89,39 @@ impl Problem<'_> {
     }
 
     /// Runs one chain, and calls `tick` after each transition.
-    pub(super) fn sample(&self, plan: Plan, number: usize, tick: impl Fn() -> Result<()>) -> Result<Draws> {
-        let (mut random, mut density) = (sain_stats::stream(plan.seed, number), Density::new(self));
-        // Scattered starts let R-hat expose chains that stay where they began.
-        let start = (0..density.dim()).map(|_| random.random_range(-1.0..1.0)).collect();
-        let log_density = |position: &[f64], gradient: &mut [f64]| density.log_density(position, gradient);
-        let mut chain = Chain::new(log_density, start, random).ok_or_else(|| {
+    pub(super) fn sample(&self, plan: Plan, chain: usize, tick: impl Fn() -> Result<()>) -> Result<Draws> {
+        let failed = |reason| {
             Error::data(
-                "the posterior overflows",
+                format!("the sampler failed ({reason})"),
                 "narrow the prior, or check the noise and the rows' weights",
             )
-        })?;
-        chain.warm_up(plan.warm_up, plan.acceptance, &tick)?;
+        };
+        let mut settings =
+            DiagNutsSettings { num_tune: plan.warm_up as u64, maxdepth: 8, ..Default::default() };
+        settings.adapt_options.step_size_settings.target_accept = plan.acceptance;
+        let mut random = sain_stats::stream(plan.seed, chain);
+        let density = Density::new(self);
+        // Scattered starts let R-hat expose chains that stay where they began.
+        let start: Vec<f64> = (0..density.dim()).map(|_| random.random_range(-1.0..1.0)).collect();
+        let mut sampler =
+            settings.new_chain(chain as u64, CpuMath::new(density), &mut random).map_err(failed)?;
+        sampler.set_position(&start).map_err(failed)?;
 
         let (mut draws, mut weights) = (Draws { chains: 1, ..Draws::default() }, Vec::new());
+        for _ in 0..plan.warm_up {
+            sampler.draw().map_err(failed)?;
+            tick()?;
+        }
         for _ in 0..plan.draws {
-            let mut has_diverged = false;
+            let (mut position, mut has_diverged) = (Box::default(), false);
             for _ in 0..plan.thinning {
-                has_diverged |= chain.advance().has_diverged;
+                let (next, transition) = sampler.draw().map_err(failed)?;
+                (position, has_diverged) = (next, has_diverged || transition.diverging);
                 tick()?;
             }
-            self.weights_at(chain.position(), &mut weights);
+            self.weights_at(&position, &mut weights);
             draws.weights.extend(&weights);
-            draws.noise.push(self.noise_at(chain.position()));
+            draws.noise.push(self.noise_at(&position));
             draws.divergences += usize::from(has_diverged);
         }
         Ok(draws)
@@ -126,10 +138,6 @@ impl<'a> Density<'a> {
     fn new(problem: &'a Problem<'a>) -> Self {
         let loss = if problem.noise == Noise::None { Loss::CrossEntropy } else { Loss::Squared };
         Self { problem, backprop: Backprop::new(problem.network, loss), weights: Vec::new() }
-    }
-
-    fn dim(&self) -> usize {
-        self.problem.priors.len() + 1 + usize::from(self.problem.noise == Noise::Learned)
     }
 
     /// The log of the posterior density, up to a constant.
@@ -160,6 +168,45 @@ impl<'a> Density<'a> {
             gradient[priors.len() + 1] = 1.0 - rows - variance + 2.0 * (loss + FLOOR) / variance;
         }
         log_density
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the density overflows")]
+struct Overflow;
+
+impl LogpError for Overflow {
+    /// The sampler then counts the step as a divergence.
+    fn is_recoverable(&self) -> bool {
+        true
+    }
+}
+
+impl HasDims for Density<'_> {
+    fn dim_sizes(&self) -> HashMap<String, u64> {
+        HashMap::from([("unconstrained_parameter".to_owned(), self.dim() as u64)])
+    }
+}
+
+impl CpuLogpFunc for Density<'_> {
+    type LogpError = Overflow;
+    type FlowParameters = ();
+    type ExpandedVector = Vec<f64>;
+
+    fn dim(&self) -> usize {
+        self.problem.priors.len() + 1 + usize::from(self.problem.noise == Noise::Learned)
+    }
+
+    fn logp(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Overflow> {
+        Some(self.log_density(position, gradient)).filter(|density| density.is_finite()).ok_or(Overflow)
+    }
+
+    fn expand_vector<R: rand::Rng + ?Sized>(
+        &mut self,
+        _: &mut R,
+        position: &[f64],
+    ) -> Result<Vec<f64>, CpuMathError> {
+        Ok(position.to_vec())
     }
 }
 
