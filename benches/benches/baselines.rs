@@ -5,9 +5,10 @@ mod factors;
 use std::time::Instant;
 
 use factors::{data, noise};
-use sain_baselines::{BaggedTrees, BoostedTrees, Knn, Logistic, Mlp, NaiveBayes, SubspaceKnn, Svm, Tree};
+use sain_baselines::{BaggedTrees, BoostedTrees, Knn, Logistic, NaiveBayes, SubspaceKnn, Svm, Tree};
 use sain_benches::on_threads;
 use sain_core::{Cohort, Labels, Learner, Model, Observed, Outcome, Result, Table};
+use sain_neural::Mlp;
 
 const ROWS: usize = 111_000;
 const COLUMNS: usize = 60;

@@ -5,7 +5,7 @@
 //! | Outcome | Baselines |
 //! |---|---|
 //! | Classes | [`Logistic`], [`NaiveBayes`], [`Svm`] |
-//! | Classes or numbers | [`Knn`], [`SubspaceKnn`], [`Mlp`], [`Tree`], [`BaggedTrees`], [`BoostedTrees`] |
+//! | Classes or numbers | [`Knn`], [`SubspaceKnn`], [`Tree`], [`BaggedTrees`], [`BoostedTrees`] |
 //! | Numbers | [`Ridge`] |
 //! | Survival | [`Cox`] |
 //!
@@ -35,6 +35,5 @@ mod trees;
 pub use knn::{Knn, KnnModel, SubspaceKnn, SubspaceKnnModel};
 pub use linear::{Cox, CoxModel, Logistic, LogisticModel, Ridge, RidgeModel};
 pub use naive_bayes::{NaiveBayes, NaiveBayesModel};
-pub use sain_neural::{Mlp, MlpModel};
 pub use svm::{Kernel, Svm, SvmModel};
 pub use trees::{BaggedTrees, BaggedTreesModel, BoostedTrees, BoostedTreesModel, Tree, TreeModel};

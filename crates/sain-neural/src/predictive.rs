@@ -46,11 +46,6 @@ impl Predictive {
         Self { draws, flags }
     }
 
-    /// As [`Self::of`].
-    pub fn from_prediction(prediction: &Prediction, quantity: Quantity, _level: f64) -> Result<Option<Self>> {
-        Self::of(prediction, quantity)
-    }
-
     /// The distribution behind any model's answer, or none if it abstained. Its median is the estimate,
     /// and each side is a normal curve through that end of the interval. An answer with no interval is
     /// taken as sure. Probabilities stay within 0 and 1. A risk past the end of follow-up is an error.

@@ -10,7 +10,7 @@ fn every_baseline_conforms() {
     }
     crate::each_classifier!(check);
     Suite::new().level(0.8).assert(&Ridge::new().level(0.8));
-    check!("cox", Cox::new());
+    Suite::new().level(0.8).assert(&Cox::new().level(0.8).horizon(1e3));
 }
 
 #[test]

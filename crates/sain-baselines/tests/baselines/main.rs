@@ -1,8 +1,10 @@
 //! The baselines against reference values, scikit-learn, the conformance suite and awkward input.
 
 mod conformance;
+mod cox;
 mod edges;
 mod lecture;
+mod linear;
 mod peers;
 mod reference;
 

@@ -46,7 +46,7 @@ fn assert_level_with_peers(cohort: &Cohort, data_set: usize, every: usize, folds
         };
     }
     crate::each_classifier!(check);
-    check!("mlp", sain_baselines::Mlp::new());
+    check!("mlp", sain_neural::Mlp::new());
     assert!(apart.is_empty(), "more than 0.02 from scikit-learn: {apart:?}");
 }
 

@@ -28,11 +28,17 @@ fn values(model: &impl Model, rows: usize) -> Vec<f64> {
 #[test]
 fn cox_slopes_and_curves() {
     let model = Cox::new().fit(&table().cohort(&Target::survival("time", "DEATH_EVENT")).unwrap()).unwrap();
-    assert_close(&model.line().slopes[..2], &[0.541615841, 0.222360711], 1e-6);
+    assert_close(&model.line().slopes[..2], &[0.544244436, 0.224735207], 1e-6);
     let answers = model.predict(&first(2)).unwrap();
-    let alive = Vec::from_iter(answers.iter().map(|answer| answer.survival().unwrap().beyond(100.0)));
-    // The peer's baseline is Breslow's, which the few tied days lift a little.
-    assert_close(&alive, &[0.243007973, 0.645463178], 5e-3);
+    // The slopes are those of `ties="efron"`, and the baseline is Efron's sum written out in NumPy.
+    let expected = [[0.849580311, 0.241080097, 0.040905308], [0.951661127, 0.648953433, 0.378497476]];
+    for (answer, expected) in answers.iter().zip(expected) {
+        assert_close(
+            &[10.0, 100.0, 285.0].map(|time| answer.survival().unwrap().beyond(time)),
+            &expected,
+            1e-6,
+        );
+    }
 }
 
 #[test]
