@@ -26,9 +26,9 @@ fn overview(learner: impl Learner, cohort: &Cohort) -> Overview {
     learner.fit(cohort).unwrap().overview(None).unwrap().unwrap()
 }
 
-/// The first coefficient of this name, and the ends of its interval.
+/// The last coefficient of this name, and the ends of its interval.
 fn coefficient(overview: &Overview, name: &str) -> [f64; 3] {
-    let found = overview.coefficients.iter().find(|it| it.name == name).unwrap();
+    let found = overview.coefficients.iter().rfind(|it| it.name == name).unwrap();
     [found.value, found.interval.unwrap().low, found.interval.unwrap().high]
 }
 
