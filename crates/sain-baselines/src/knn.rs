@@ -1,8 +1,8 @@
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 use sain_core::{
-    Cohort, Configurable, DEFAULT_SEED, Learner, Model, Outcome, Parameter, Prediction, Result, Run, Schema,
-    Stored, Table, Task,
+    Cohort, Configurable, DEFAULT_SEED, Learner, Model, Outcome, Parameter, Prediction, Request, Result, Run,
+    Schema, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
 use sain_infer::{Ballot, Voters};
@@ -86,7 +86,11 @@ impl Learner for Knn {
         Outputs::of("knn", cohort)?;
         self.check_parameters()?;
         let (dense, matrix) = encode(cohort, self.scaling)?;
-        Ok(KnnModel { settings: *self, dense, voters: Voters::new(matrix.view(), cohort)? })
+        Ok(KnnModel {
+            settings: *self,
+            dense,
+            voters: Voters::new(matrix.view(), cohort)?.with_records(cohort.table()),
+        })
     }
 
     fn supports(&self, task: Task) -> bool {
@@ -94,15 +98,23 @@ impl Learner for Knn {
     }
 }
 
-/// A fitted [`Knn`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KnnModel {
-    settings: Knn,
-    dense: FittedDense,
-    voters: Voters,
+sain_stats::stored_struct! {
+    /// A fitted [`Knn`].
+    #[derive(Clone, Debug)]
+    pub struct KnnModel {
+        settings: Knn,
+        dense: FittedDense,
+        voters: Voters,
+    }
 }
 
 impl Stored for KnnModel {}
+
+impl KnnModel {
+    fn is_sound(&self) -> bool {
+        self.settings.check_parameters().is_ok() && self.voters.width() == self.dense.width()
+    }
+}
 
 impl Model for KnnModel {
     fn schema(&self) -> &Schema {
@@ -110,9 +122,12 @@ impl Model for KnnModel {
     }
 
     fn predict(&self, queries: &Table) -> Result<Vec<Prediction>> {
-        predict_matrix(&self.dense, queries, |matrix| {
-            self.voters.predict(matrix, self.settings.k, self.settings.ballot)
-        })
+        self.predict_with(queries, &Request::new())
+    }
+
+    fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
+        let (voters, Knn { k, ballot, .. }) = (self.voters.matching(request)?, self.settings);
+        predict_matrix(&self.dense, queries, |matrix| voters.predict(matrix, k, ballot))
     }
 }
 
@@ -274,7 +289,8 @@ impl Stored for SubspaceKnnModel {}
 impl SubspaceKnnModel {
     fn is_sound(&self) -> bool {
         let is_sound = |member: &Member| {
-            member.columns.iter().all(|&column| column < self.dense.width())
+            member.voters.width() == member.columns.len()
+                && member.columns.iter().all(|&column| column < self.dense.width())
                 && member.classes.iter().all(|&class| class < self.outputs.count())
         };
         self.outputs.count() > 0 && !self.members.is_empty() && self.members.iter().all(is_sound)
