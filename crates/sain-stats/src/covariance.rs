@@ -151,8 +151,10 @@ impl<'a> SlopeCovariance<'a> {
             rows.iter().for_each(|&row| sum += &gradients.row(row));
         }
         let small_sample = self.patients.len() as f64 / self.freedom().max(1.0);
+        // The penalty stands against rows, and the spread is of patients.
+        let rows_each = self.x.nrows() as f64 / self.patients.len() as f64;
         gram(sums.dot(inverse).view()) * small_sample
-            + gram(scale_rows(inverse.view(), penalties.sqrt()).view())
+            + gram(scale_rows(inverse.view(), penalties.sqrt()).view()) * rows_each
     }
 }
 

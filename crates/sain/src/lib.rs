@@ -35,6 +35,7 @@
 //! | `report` | | SVG plots and HTML reports |
 //! | `methods` | | Every method, by name: `Recipe`, `Method`, `Dataset`, `ModelFile`, `Grading` |
 //! | `linfa` | | Our models as linfa's `Fit`, and our metric as a `linfa-nn` distance |
+//! | `smartcore` | | smartcore's estimators as learners, to compare with |
 //! | `lapack` | | PCA by the system's LAPACK |
 //! | `image`, `xlsx`, `arrow`, `parquet` | | Those formats |
 
@@ -45,6 +46,8 @@ pub mod linfa;
 #[cfg(feature = "methods")]
 mod pipeline;
 pub mod prelude;
+#[cfg(feature = "smartcore")]
+pub mod smartcore;
 
 #[cfg(feature = "baselines")]
 /// Standard models to compare with.

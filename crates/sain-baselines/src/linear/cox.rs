@@ -10,10 +10,10 @@ use sain_stats::{
 };
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::affords_intervals;
 use super::explain::{column_means, predict_explained};
 use super::hazards::{Hazard, HazardError, Hazards};
 use super::overview::{Score, Training};
+use super::{affords_intervals, per_patient};
 use crate::inputs::encode;
 
 const MOST_CAUSES: usize = 50;
@@ -65,6 +65,7 @@ impl Cox {
     }
 
     /// Sets λ, which adds `λ‖β‖² / 2` to minus the log of the partial likelihood.
+    /// Where patients repeat, it is multiplied by their mean number of rows.
     pub fn penalty(self, penalty: f64) -> Self {
         Self { penalty, ..self }
     }
@@ -161,7 +162,8 @@ impl Learner for Cox {
         let (matrix, mut steps) = (matrix.view(), risk_table(times, events, cohort.weights())?);
         steps.retain(|step| step.events > 0.0);
         let event_times = Vec::from_iter(steps.iter().map(|step| step.time));
-        let errors = SlopeCovariance::new(matrix, cohort.weights(), cohort.groups(), self.penalty)?;
+        let penalty = per_patient(self.penalty, cohort);
+        let errors = SlopeCovariance::new(matrix, cohort.weights(), cohort.groups(), penalty)?;
         let problem = Problem {
             cohort,
             matrix,

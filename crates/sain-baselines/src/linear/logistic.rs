@@ -10,9 +10,9 @@ use sain_encode::{FittedDense, Scaling};
 use sain_stats::{FittedLogistic, Linear, SlopeCovariance, log_odds_line};
 use serde::{Deserialize, Serialize};
 
-use super::affords_intervals;
 use super::explain::{column_means, predict_explained};
 use super::overview::{Score, Training};
+use super::{affords_intervals, per_patient};
 use crate::inputs::{encode_sample, labels_of};
 use crate::sample::{sample_note, thinned};
 
@@ -63,6 +63,7 @@ impl Logistic {
     }
 
     /// Sets λ, which adds `λ‖β‖² / 2` to the summed loss. With 0, separable classes are an error.
+    /// Where patients repeat, it is multiplied by their mean number of rows.
     pub fn penalty(self, penalty: f64) -> Self {
         Self { penalty, ..self }
     }
@@ -128,15 +129,15 @@ impl Learner for Logistic {
         let labels = labels_of("logistic", &sample)?;
         let (dense, matrix) = encode_sample(cohort, &sample, self.scaling)?;
         let codes: Vec<usize> = labels.codes().iter().map(|&code| code as usize).collect();
-        let solver = sain_stats::Logistic::new().penalty(self.penalty);
+        let penalty = per_patient(self.penalty, &sample);
+        let solver = sain_stats::Logistic::new().penalty(penalty);
         let fit = solver.fit(matrix.view(), &codes, labels.levels().len(), sample.weights())?;
         let note = sample_note("logistic regression", sample.len(), cohort.len());
         let (classes, positive) = (labels.levels().into(), cohort.outcome().positive_class());
         let means = self.explained.then(|| column_means(matrix.view(), &sample));
         let mut model = LogisticModel { dense, classes, fit, note, positive, means, overview: None };
         if let Some(means) = &model.means {
-            let errors =
-                SlopeCovariance::new(matrix.view(), sample.weights(), sample.groups(), self.penalty)?;
+            let errors = SlopeCovariance::new(matrix.view(), sample.weights(), sample.groups(), penalty)?;
             let covariance = affords_intervals(sample.len(), model.fit.lines.len() * matrix.ncols())
                 .then(|| errors.of_logistic(&model.fit, &codes).ok())
                 .flatten();

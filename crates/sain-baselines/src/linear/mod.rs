@@ -7,6 +7,8 @@ mod logistic;
 mod overview;
 mod ridge;
 
+use sain_core::Cohort;
+
 pub use cox::{Cox, CoxModel};
 pub use logistic::{Logistic, LogisticModel};
 pub use ridge::{Ridge, RidgeModel};
@@ -18,4 +20,9 @@ const MOST_PRODUCTS: f64 = 3e10;
 
 fn affords_intervals(rows: usize, slopes: usize) -> bool {
     slopes <= MOST_SLOPES && rows as f64 * (slopes as f64).powi(2) <= MOST_PRODUCTS
+}
+
+/// The penalty grows with the rows of a patient, so that copies of a row loosen it no more than one row does.
+fn per_patient(penalty: f64, cohort: &Cohort) -> f64 {
+    penalty * (cohort.len() as f64 / cohort.patient_count().max(1) as f64)
 }

@@ -3,14 +3,16 @@ use sain_eval::conformance::Suite;
 
 #[test]
 fn every_baseline_conforms() {
+    let mut failures = Vec::new();
     macro_rules! check {
         ($name:literal, $learner:expr) => {
-            assert_eq!(Suite::new().failures(&$learner), [], $name)
+            failures.extend(Suite::new().failures(&$learner).iter().map(|it| format!("{}: {it}", $name)))
         };
     }
     crate::each_classifier!(check);
     Suite::new().level(0.8).assert(&Ridge::new().level(0.8));
     Suite::new().level(0.8).assert(&Cox::new().level(0.8).horizon(1e3));
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
