@@ -164,14 +164,7 @@ impl Learner for Cox {
         let event_times = Vec::from_iter(steps.iter().map(|step| step.time));
         let penalty = per_patient(self.penalty, cohort);
         let errors = SlopeCovariance::new(matrix, cohort.weights(), cohort.groups(), penalty)?;
-        let problem = Problem {
-            cohort,
-            matrix,
-            times,
-            event_times: &event_times,
-            errors: &errors,
-            penalty: self.penalty,
-        };
+        let problem = Problem { cohort, matrix, times, event_times: &event_times, errors: &errors, penalty };
 
         let mut fits = Vec::new();
         match cohort.causes().filter(|causes| !causes.levels().is_empty()) {
