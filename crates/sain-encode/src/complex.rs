@@ -46,24 +46,39 @@ impl ComplexCriterion {
                 let rows: Vec<usize> =
                     known.iter().copied().step_by(known.len().div_ceil(EXPECTED_SAMPLE).max(1)).collect();
                 let sample = self.cells(&column.select(&rows))?;
+                let faults = self.own().map(OwnDistance::fault_count);
                 let from = |query: &Vec<u64>| {
                     let mut probe = self.probe(query);
                     sample.iter().filter_map(|record| probe.term(record, 1.0)).sum::<f64>()
                 };
                 let mean = sample.iter().map(from).sum::<f64>() / sample.len().pow(2).max(1) as f64;
+                if let Some(own) = self.own().filter(|own| Some(own.fault_count()) != faults) {
+                    return Err(own.fault());
+                }
                 (Some(if sample.is_empty() { 1.0 } else { mean }), Some(mean))
             }
         };
         Ok(())
     }
 
+    pub(crate) fn is_valid(&self, rule: MissingRule) -> bool {
+        let suits =
+            |gap: Option<f64>| gap.map_or(rule == MissingRule::Skip, |gap| (0.0..=1.0).contains(&gap));
+        suits(self.one_missing) && suits(self.both_missing)
+    }
+
+    /// One cell, from a value of this criterion's kind.
+    pub fn cell(&self, value: &Value) -> Result<Vec<u64>> {
+        match &self.comparison {
+            _ if value.is_missing() => Ok(Vec::new()),
+            Comparison::Rich(rich) => rich.encode(value),
+            Comparison::Own(_) => packed(value),
+        }
+    }
+
     /// The cells of a column that is conformed to this criterion's field.
     pub fn cells(&self, column: &Column) -> Result<Vec<Vec<u64>>> {
-        let encode = |row| match (column.get(row), &self.comparison) {
-            (Value::Missing, _) => Ok(Vec::new()),
-            (value, Comparison::Rich(rich)) => rich.encode(&value),
-            (value, Comparison::Own(_)) => packed(&value),
-        };
+        let encode = |row| self.cell(&column.get(row));
         let cells: Vec<Result<Vec<u64>>> = (0..column.len()).into_par_iter().map(encode).collect();
         cells
             .into_iter()
@@ -74,6 +89,11 @@ impl ComplexCriterion {
 
     pub(crate) fn own(&self) -> Option<&OwnDistance> {
         if let Comparison::Own(own) = &self.comparison { Some(own) } else { None }
+    }
+
+    /// Whether a cell is the given vector at length 1, and so is quickly made again.
+    pub fn is_direction(&self) -> bool {
+        matches!(&self.comparison, Comparison::Rich(rich) if rich.is_direction())
     }
 
     /// A rough time for one distance, in nanoseconds, by which cheap criteria go first.

@@ -1,11 +1,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sain_core::{Error, Kind, Result, Schema, Share, Table};
+use sain_core::{Column, Error, ErrorKind, Result, Scale, Schema, Share, Table};
 use sain_metric::{MissingRule, Total, Weights};
 use serde::{Deserialize, Serialize};
 
-use crate::own::OwnDistance;
 use crate::{ComplexCriterion, Metric, Point, Points, ScalarCriterion};
 
 /// Rows are turned from columns this many at a time, so that the writes stay in cache.
@@ -18,6 +17,16 @@ pub enum Criterion {
     Scalar(ScalarCriterion),
     /// By a run of words.
     Complex(ComplexCriterion),
+}
+
+impl Criterion {
+    pub(crate) fn set_missing(&mut self, rule: MissingRule, column: &Column) -> Result<()> {
+        match self {
+            Self::Scalar(scalar) => scalar.set_missing(rule, column),
+            Self::Complex(complex) => complex.set_missing(rule, column)?,
+        }
+        Ok(())
+    }
 }
 
 /// The distance between records, with everything it learned frozen.
@@ -36,27 +45,30 @@ pub enum Criterion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Parts", into = "Parts")]
 pub struct FittedMetric {
-    parts: Parts,
+    pub(crate) parts: Parts,
     weights: Weights,
     names: Vec<Arc<str>>,
     /// Each criterion's position among the scalar, or among the complex, cells of a point.
-    slots: Vec<usize>,
+    pub(crate) slots: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Parts {
-    settings: Metric,
-    schema: Schema,
-    criteria: Vec<Criterion>,
-    relative_weights: Vec<f64>,
-    notes: Vec<String>,
-    is_unfitted: bool,
+pub(crate) struct Parts {
+    pub(crate) settings: Metric,
+    pub(crate) schema: Schema,
+    pub(crate) criteria: Vec<Criterion>,
+    pub(crate) relative_weights: Vec<f64>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) is_unfitted: bool,
+    /// Release 0.1.0 wrote the default settings down as if they had been named.
+    #[serde(default)]
+    pub(crate) settings_are_named: bool,
 }
 
 impl TryFrom<Parts> for FittedMetric {
     type Error = Error;
 
-    fn try_from(parts: Parts) -> Result<Self> {
+    fn try_from(mut parts: Parts) -> Result<Self> {
         let count = parts.schema.fields().len();
         if parts.criteria.len() != count || parts.relative_weights.len() != count {
             let given = parts.relative_weights.len();
@@ -65,6 +77,21 @@ impl TryFrom<Parts> for FittedMetric {
                 given,
                 format!("{count}, one per criterion"),
             ));
+        }
+        let rule = parts.settings.missing.unwrap_or_default();
+        for (criterion, field) in parts.criteria.iter().zip(parts.schema.fields()) {
+            let suits = match criterion {
+                Criterion::Scalar(scalar) => scalar.suits(&field.kind, rule),
+                Criterion::Complex(complex) => complex.is_valid(rule),
+            };
+            if !suits {
+                return Err(Error::data("what was fitted does not suit the column", "fit it again")
+                    .in_column(&field.name));
+            }
+        }
+        if !std::mem::replace(&mut parts.settings_are_named, true) {
+            parts.settings.missing.take_if(|rule| *rule == MissingRule::default());
+            parts.settings.scale.take_if(|scale| *scale == Scale::default());
         }
         let mut seen = [0, 0];
         let slot = |criterion: &Criterion| {
@@ -87,17 +114,6 @@ impl From<FittedMetric> for Parts {
 }
 
 impl FittedMetric {
-    pub(crate) fn new(
-        settings: Metric,
-        schema: Schema,
-        criteria: Vec<Criterion>,
-        relative_weights: Vec<f64>,
-        notes: Vec<String>,
-        is_unfitted: bool,
-    ) -> Result<Self> {
-        Parts { settings, schema, criteria, relative_weights, notes, is_unfitted }.try_into()
-    }
-
     /// Whether it was fitted on no records, and so has no scales yet.
     pub fn is_unfitted(&self) -> bool {
         self.parts.is_unfitted
@@ -133,79 +149,34 @@ impl FittedMetric {
         Parts { relative_weights: relative.to_vec(), ..self.parts.clone() }.try_into()
     }
 
-    /// The same settings and weights, with scales and dictionaries fitted anew on `table`.
-    pub fn refit(&self, table: &Table) -> Result<Self> {
-        self.settings().fit(&table.conform(self.schema())?)?.with_weights(&self.parts.relative_weights)
-    }
-
     /// The weights with the named criteria's relative weights replaced.
     pub fn weights_with(&self, named: &[(String, f64)]) -> Result<Weights> {
-        Weights::new(&replace_named(self.schema(), self.parts.relative_weights.clone(), named)?)
+        let (mut weights, positions) = (self.parts.relative_weights.clone(), Positions::of(self.schema()));
+        for (name, weight) in named {
+            weights[positions.find(name)?] = *weight;
+        }
+        Weights::new(&weights)
     }
 
     /// The same scales under another missing rule. The `expected` rule takes its means from `table`.
     pub fn with_missing(mut self, rule: MissingRule, table: &Table) -> Result<Self> {
+        let table = table.conform(self.schema())?;
         self.parts.settings.missing = Some(rule);
-        self.with_gaps_fitted(table)
-    }
-
-    pub(crate) fn with_gaps_fitted(mut self, table: &Table) -> Result<Self> {
-        let (table, rule, faults) = (table.conform(self.schema())?, self.missing(), self.fault_counts());
         for (criterion, column) in self.parts.criteria.iter_mut().zip(table.columns()) {
-            match criterion {
-                Criterion::Scalar(scalar) => scalar.set_missing(rule, column),
-                Criterion::Complex(complex) => complex.set_missing(rule, column)?,
-            }
+            criterion.set_missing(rule, column)?;
         }
-        self.no_faults_since(&faults).map(|()| self)
+        Ok(self)
     }
 
     /// Runs `work`, and fails if meanwhile a user's own distance gave NaN or a number outside [0, 1].
     /// A search does this itself. Wrap it around other uses of [`Self::distance`] and [`Self::term`].
     pub fn checked<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let faults = self.fault_counts();
+        let owns = || self.complexes().filter_map(|(at, complex)| Some((at, complex.own()?)));
+        let counts: Vec<u64> = owns().map(|(_, own)| own.fault_count()).collect();
         let result = work();
-        self.no_faults_since(&faults).and(result)
-    }
-
-    fn own_distances(&self) -> impl Iterator<Item = (usize, &OwnDistance)> {
-        self.complexes().filter_map(|(at, complex)| Some((at, complex.own()?)))
-    }
-
-    fn fault_counts(&self) -> Vec<u64> {
-        self.own_distances().map(|(_, own)| own.fault_count()).collect()
-    }
-
-    fn no_faults_since(&self, counts: &[u64]) -> Result<()> {
-        match self.own_distances().zip(counts).find(|((_, own), count)| own.fault_count() != **count) {
+        match owns().zip(counts).find(|((_, own), count)| own.fault_count() != *count) {
             Some(((at, own), _)) => Err(own.fault().in_column(&self.names[at])),
-            None => Ok(()),
-        }
-    }
-
-    /// Gives codes to the table's unseen categories. Scales stay as they are.
-    pub fn learn_categories(&mut self, table: &Table) -> Result<()> {
-        let table = table.conform(self.schema())?;
-        for (criterion, column) in self.parts.criteria.iter_mut().zip(table.columns()) {
-            if let (Criterion::Scalar(scalar), Some(labels)) = (criterion, column.labels())
-                && let Some(dictionary) = scalar.dictionary_mut()
-            {
-                dictionary.extend(labels.levels());
-            }
-        }
-        Ok(())
-    }
-
-    /// Erases each undeclared category for which `is_used(scalar criterion, code)` is false.
-    pub fn forget_categories(&mut self, is_used: impl Fn(usize, usize) -> bool) {
-        let fields = self.parts.schema.fields();
-        for ((criterion, field), &slot) in self.parts.criteria.iter_mut().zip(fields).zip(&self.slots) {
-            let declared = if let Kind::Expert { labels, .. } = &field.kind { labels.len() } else { 0 };
-            if let Criterion::Scalar(scalar) = criterion
-                && let Some(dictionary) = scalar.dictionary_mut()
-            {
-                dictionary.retain(|code| code < declared || is_used(slot, code));
-            }
+            None => result,
         }
     }
 
@@ -274,7 +245,7 @@ impl FittedMetric {
         }
     }
 
-    /// A known value of an ordered criterion, scaled to [0, 1].
+    /// A known value of an ordered criterion on its scale, which takes the fitted values to [0, 1].
     pub fn unit(&self, criterion: usize, point: Point) -> Option<f64> {
         let Criterion::Scalar(scalar) = self.parts.criteria.get(criterion)? else { return None };
         let unit = scalar.coordinate(point.scalars[self.slots[criterion]]);
@@ -325,17 +296,19 @@ impl FittedMetric {
     }
 }
 
-pub(crate) fn replace_named(
-    schema: &Schema,
-    mut weights: Vec<f64>,
-    named: &[(String, f64)],
-) -> Result<Vec<f64>> {
-    let positions: HashMap<&str, usize> =
-        schema.fields().iter().map(|field| field.name.as_str()).zip(0..).collect();
-    for (name, weight) in named {
-        let unknown =
-            || Error::data("a weight is given, but this is no criterion", "check the name").in_column(name);
-        weights[*positions.get(name.as_str()).ok_or_else(unknown)?] = *weight;
+/// Finds the criteria that settings name, in constant time.
+pub(crate) struct Positions<'a>(&'a Schema, HashMap<&'a str, usize>);
+
+impl<'a> Positions<'a> {
+    pub(crate) fn of(schema: &'a Schema) -> Self {
+        Self(schema, schema.fields().iter().map(|field| field.name.as_str()).zip(0..).collect())
     }
-    Ok(weights)
+
+    pub(crate) fn find(&self, name: &str) -> Result<usize> {
+        let loosely = || self.0.fields().iter().position(|field| field.name.eq_ignore_ascii_case(name));
+        self.1.get(name).copied().or_else(loosely).ok_or_else(|| {
+            let problem = "a weight or distance is given, but this is no criterion";
+            Error::new(ErrorKind::UnknownColumn, problem, "check the name").in_column(name)
+        })
+    }
 }

@@ -23,6 +23,8 @@ mod points;
 mod rich;
 mod scalar;
 mod scale;
+mod upkeep;
+mod valid;
 
 pub use complex::{ComplexCriterion, ComplexProbe};
 pub use dense::{Dense, DenseColumn, FittedDense, Scaling};

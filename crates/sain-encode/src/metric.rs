@@ -3,7 +3,7 @@ use sain_core::{Column, Error, Result, Scale, Table};
 use sain_metric::{Distance, MissingRule};
 use serde::{Deserialize, Serialize};
 
-use crate::fitted::replace_named;
+use crate::fitted::{Parts, Positions};
 use crate::own::OwnDistance;
 use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion};
 
@@ -107,44 +107,65 @@ impl Metric {
     }
 
     /// Fits and freezes the scales, dictionaries and encoders of the table's criteria.
+    /// [Identifiers](Table::identified) are none. A setting for a criterion that
+    /// [a selection dropped](Table::dropped_criteria) is passed over.
     pub fn fit(&self, table: &Table) -> Result<FittedMetric> {
-        let table = table.criteria();
-        if table.columns().is_empty() {
+        let table = table.identified()?.criteria();
+        let schema = table.schema();
+        if schema.fields().is_empty() {
             return Err(Error::data("no criterion is left to compare records on", "ignore fewer columns"));
         }
-        for (name, _) in &self.own {
-            table.column(name)?;
-        }
-        let fit = |column: &Column| match self
-            .own
-            .iter()
-            .rfind(|(name, _)| name.eq_ignore_ascii_case(column.name()))
-        {
-            None if column.kind().is_scalar() => {
-                ScalarCriterion::fit(column, self.scale.unwrap_or_default()).map(Criterion::Scalar)
-            }
-            own => ComplexCriterion::fit(column, own.map(|(_, own)| own)).map(Criterion::Complex),
+        let positions = Positions::of(&schema);
+        let was_dropped =
+            |name: &str| table.dropped_criteria().iter().any(|it| it.eq_ignore_ascii_case(name));
+        let position = |name: &str| match positions.find(name) {
+            Err(_) if was_dropped(name) => Ok(None),
+            found => found.map(Some),
         };
-        let fitted: Vec<Result<Criterion>> = table
-            .columns()
-            .par_iter()
-            .map(|column| fit(column).map_err(|error| error.in_column(column.name())))
-            .collect();
-        let (schema, criteria) = (table.schema(), fitted.into_iter().collect::<Result<_>>()?);
-        let weights = replace_named(
-            &schema,
-            schema.fields().iter().map(|field| field.weight).collect(),
-            &self.weights,
-        )?;
-        let metric = FittedMetric::new(
-            self.clone(),
-            schema,
-            criteria,
-            weights,
-            uninformative_columns(&table),
-            table.is_empty(),
-        )?;
-        metric.with_gaps_fitted(&table)
+        let mut weights: Vec<f64> = schema.fields().iter().map(|field| field.weight).collect();
+        let mut settings = Self { weights: Vec::new(), own: Vec::new(), ..*self };
+        for (name, weight) in &self.weights {
+            let Some(at) = position(name)? else { continue };
+            weights[at] = *weight;
+            settings.weights.push((name.clone(), *weight));
+        }
+        for (name, own) in &self.own {
+            settings.own.extend(position(name)?.map(|at| (schema.fields()[at].name.clone(), own.clone())));
+        }
+        if weights.iter().all(|&weight| weight == 0.0) && !table.dropped_criteria().is_empty() {
+            return Err(Error::too_few(
+                "no selected criterion has any weight",
+                "give more criteria a weight",
+            ));
+        }
+        settings.fit_criteria(&table, weights)
+    }
+
+    /// Fits every column of `table` as a criterion.
+    pub(crate) fn fit_criteria(&self, table: &Table, relative_weights: Vec<f64>) -> Result<FittedMetric> {
+        let fit = |column: &Column| {
+            let own = self.own.iter().rfind(|(name, _)| name == column.name()).map(|(_, own)| own);
+            let mut criterion = match own {
+                None if column.kind().is_scalar() => {
+                    Criterion::Scalar(ScalarCriterion::fit(column, self.scale.unwrap_or_default())?)
+                }
+                own => Criterion::Complex(ComplexCriterion::fit(column, own)?),
+            };
+            criterion.set_missing(self.missing.unwrap_or_default(), column).map(|()| criterion)
+        };
+        let columns = table.columns().par_iter();
+        let fitted: Vec<Result<Criterion>> =
+            columns.map(|column| fit(column).map_err(|error| error.in_column(column.name()))).collect();
+        let parts = Parts {
+            settings: self.clone(),
+            schema: table.schema(),
+            criteria: fitted.into_iter().collect::<Result<_>>()?,
+            relative_weights,
+            notes: uninformative_columns(table),
+            is_unfitted: table.is_empty(),
+            settings_are_named: true,
+        };
+        parts.try_into()
     }
 }
 

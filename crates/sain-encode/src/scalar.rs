@@ -5,7 +5,8 @@ use sain_metric::{MissingRule, ScalarDistance, ScalarTerm};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Dictionary;
-use crate::scale::FittedScale;
+use crate::scale::{FARTHEST, FittedScale};
+use crate::valid::Valid;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Coding {
@@ -23,6 +24,9 @@ enum Coding {
 pub struct ScalarCriterion {
     coding: Coding,
     term: ScalarTerm,
+    /// Whether a value outside the scale keeps its place. Release 0.1.0 clamped it, and its files still answer so.
+    #[serde(default)]
+    pub(crate) extends: bool,
 }
 
 impl ScalarCriterion {
@@ -30,7 +34,7 @@ impl ScalarCriterion {
         let field = column.field();
         let named = |declared: &[String]| {
             let mut dictionary = Dictionary::new(field.kind == Kind::Boolean);
-            dictionary.extend(declared);
+            dictionary.declare(declared);
             dictionary.extend(column.labels().map_or(&[], Labels::levels));
             Coding::Named(dictionary)
         };
@@ -49,7 +53,7 @@ impl ScalarCriterion {
             }
             _ => scaled(FittedScale::fit(field.scale.unwrap_or(default_scale), &numbers())?),
         };
-        Ok(Self { coding, term: ScalarTerm::worst(distance) })
+        Ok(Self { coding, term: ScalarTerm::worst(distance), extends: true })
     }
 
     pub(crate) fn set_missing(&mut self, rule: MissingRule, column: &Column) {
@@ -91,7 +95,54 @@ impl ScalarCriterion {
     /// The coordinate that [`Self::term`] takes for a cell.
     #[inline]
     pub fn coordinate(&self, cell: f64) -> f64 {
-        if let Coding::Scaled(scale) = &self.coding { scale.unit(cell) } else { cell }
+        match &self.coding {
+            Coding::Scaled(scale) if self.extends => scale.unit(cell),
+            _ => self.bounded(cell),
+        }
+    }
+
+    /// The coordinate, moved into [0, 1] if it is on a scale. Two of these are never further apart than their cells.
+    #[inline]
+    pub fn bounded(&self, cell: f64) -> f64 {
+        if let Coding::Scaled(scale) = &self.coding { scale.unit(cell).clamp(0.0, 1.0) } else { cell }
+    }
+
+    /// The least and the greatest coordinate.
+    pub fn limits(&self) -> (f64, f64) {
+        match self.coding {
+            Coding::Scaled(_) if self.extends => (-FARTHEST, FARTHEST),
+            Coding::Scaled(_) => (0.0, 1.0),
+            _ => (f64::MIN, f64::MAX),
+        }
+    }
+
+    pub(crate) fn clamps(&self) -> bool {
+        self.limits() == (0.0, 1.0)
+    }
+
+    /// Whether the cells are on a scale. Categories are not, nor numbers that were all the same or missing.
+    pub fn is_scaled(&self) -> bool {
+        matches!(self.coding, Coding::Scaled(_))
+    }
+
+    pub(crate) fn scale_holds(&self, cell: f64) -> bool {
+        matches!(&self.coding, Coding::Scaled(scale) if scale.holds(cell))
+    }
+
+    /// A category's code says nothing once its label is forgotten, and values beyond a scale are not kept.
+    pub(crate) fn gap_rule_holds(&self, cell: f64) -> bool {
+        self.code_count().is_none() && self.term.holds(self.coordinate(cell))
+    }
+
+    pub(crate) fn suits(&self, kind: &Kind, rule: MissingRule) -> bool {
+        let is_ordered = self.term.distance().is_ordered();
+        let is_named = matches!(kind, Kind::Boolean | Kind::Nominal | Kind::Expert { .. });
+        let suits = match &self.coding {
+            Coding::Scaled(scale) => is_ordered && !is_named && scale.is_valid(),
+            Coding::Named(_) => !is_ordered && is_named,
+            Coding::Plain => !is_ordered && !is_named,
+        };
+        suits && kind.is_scalar() && self.term.is_valid(rule)
     }
 
     /// The distance between coordinates, with the missing rule.
@@ -113,6 +164,11 @@ impl ScalarCriterion {
         if let Coding::Named(dictionary) = &self.coding { Some(dictionary.labels().len()) } else { None }
     }
 
+    /// Each code's category, or `None` where it was erased. Empty unless the cells are codes from a dictionary.
+    pub fn categories(&self) -> &[Option<String>] {
+        if let Coding::Named(dictionary) = &self.coding { dictionary.labels() } else { &[] }
+    }
+
     pub(crate) fn dictionary_mut(&mut self) -> Option<&mut Dictionary> {
         if let Coding::Named(dictionary) = &mut self.coding { Some(dictionary) } else { None }
     }
@@ -120,7 +176,9 @@ impl ScalarCriterion {
     #[inline]
     pub(crate) fn flag(&self, name: &str, cell: f64) -> Option<Flag> {
         match &self.coding {
-            Coding::Scaled(scale) if scale.clamps(cell) => Some(Flag::OutOfRange(name.to_owned())),
+            Coding::Scaled(scale) if cell < scale.ends().0 || cell > scale.ends().1 => {
+                Some(Flag::OutOfRange(name.to_owned()))
+            }
             Coding::Named(_) if cell < 0.0 => Some(Flag::UnseenCategory(name.to_owned())),
             _ => None,
         }

@@ -1,11 +1,16 @@
 use sain_core::{Error, Result, Scale};
 use serde::{Deserialize, Serialize};
 
+use crate::valid::Valid;
+
 /// A rank scale follows the distribution function through about this many points.
 const RANK_KNOTS: usize = 256;
 const ROBUST_TAIL: f64 = 0.01;
 
-/// A frozen map from a column's values to [0, 1].
+/// Coordinates stop here, so that the difference of two is finite.
+pub(crate) const FARTHEST: f64 = 1e300;
+
+/// A frozen map that takes the fitted values to [0, 1], and goes on in a straight line beyond them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FittedScale {
     Linear { low: f64, high: f64 },
@@ -62,7 +67,7 @@ impl FittedScale {
     #[inline]
     pub(crate) fn unit(&self, x: f64) -> f64 {
         match self {
-            Self::Linear { low, high } => ((x - low) * (high - low).recip()).clamp(0.0, 1.0),
+            Self::Linear { low, high } => ((x - low) * (high - low).recip()).clamp(-FARTHEST, FARTHEST),
             Self::Rank { .. } if x.is_nan() => x,
             Self::Rank { values, ranks } => {
                 let next = values.partition_point(|&value| value <= x);
@@ -70,19 +75,44 @@ impl FittedScale {
                     (Some(&[left, right]), Some(&[low, high])) => {
                         (low + (x - left) / (right - left) * (high - low)).min(high)
                     }
-                    _ => f64::from(next > 0),
+                    _ => {
+                        let (low, high) = self.ends();
+                        let beyond = (x - if next > 0 { high } else { low }) / (high - low);
+                        (f64::from(next > 0) + beyond).clamp(-FARTHEST, FARTHEST)
+                    }
                 }
             }
         }
     }
 
-    pub(crate) fn clamps(&self, x: f64) -> bool {
+    /// The values that become 0 and 1.
+    #[inline]
+    pub(crate) fn ends(&self) -> (f64, f64) {
         match self {
-            Self::Linear { low, high } => x < *low || x > *high,
-            Self::Rank { values, .. } => {
-                values.first().is_some_and(|&low| x < low) || values.last().is_some_and(|&high| x > high)
-            }
+            Self::Linear { low, high } => (*low, *high),
+            Self::Rank { values, .. } => (values[0], values[values.len() - 1]),
         }
+    }
+
+    pub(crate) fn holds(&self, x: f64) -> bool {
+        match self {
+            Self::Linear { low, high } => x == *low || x == *high,
+            Self::Rank { values, .. } => values.get(values.partition_point(|&value| value < x)) == Some(&x),
+        }
+    }
+}
+
+impl Valid for FittedScale {
+    fn is_valid(&self) -> bool {
+        if let Self::Rank { values, ranks } = self
+            && !(values.len() == ranks.len()
+                && (ranks.first(), ranks.last()) == (Some(&0.0), Some(&1.0))
+                && values.is_sorted_by(|a, b| a < b)
+                && ranks.is_sorted())
+        {
+            return false;
+        }
+        is_usable(self.ends().0, self.ends().1)
     }
 }
 

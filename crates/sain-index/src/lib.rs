@@ -11,10 +11,13 @@
 //! # Ok::<(), sain_core::Error>(())
 //! ```
 
+mod answer;
 mod change;
 mod collector;
 mod engine;
 mod familiarity;
+mod groups;
+mod keys;
 mod patients;
 mod querying;
 mod repository;
@@ -23,6 +26,7 @@ mod search;
 mod segment;
 mod store;
 
+pub use answer::{Answer, Found};
 pub use engine::Engine;
 pub use familiarity::Familiarity;
 pub use repository::Repository;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rayon::prelude::*;
-use sain_core::{Condition, Error, Record, Result, Share, Table};
+use sain_core::{Error, Record, Result, Share, Table};
 use sain_encode::Point;
 use sain_metric::Weights;
 
@@ -41,8 +41,7 @@ impl Repository {
         reduce: impl Fn(usize, Matches) -> T + Sync,
     ) -> Result<Vec<T>> {
         let (points, weights) = (self.metric().encode(queries)?, self.weights_for(search)?);
-        let search = &self.with_conditions_tested(search)?;
-        let scan = Scan::new(self, search, &weights)?;
+        let scan = Scan::new(self, search, &weights, points.len())?;
         let batch_size = scan.batch_size(points.len());
         let answer = |first: usize| {
             let rows = first..points.len().min(first + batch_size);
@@ -76,17 +75,19 @@ impl Repository {
         reduce: impl Fn(usize, Matches) -> T + Sync,
     ) -> Result<Vec<T>> {
         let weights = self.weights_for(search)?;
-        let search = &self.with_conditions_tested(search)?;
-        let scan = Scan::new(self, search, &weights)?;
+        let scan = Scan::new(self, search, &weights, self.len())?;
         // In stored order the queries of a batch are alike, and so visit the same blocks.
-        let mut records: Vec<(Location, usize)> = self.locations().into_iter().zip(0..).collect();
+        let mut records: Vec<((usize, usize), usize)> =
+            self.locations().into_iter().map(|it| self.position(it)).zip(0..).collect();
         records.sort_unstable();
-        let answer = |records: &[(Location, usize)]| {
-            let complexes: Vec<_> =
-                records.iter().map(|&((at, position), _)| self.segments[at].complexes(position)).collect();
-            let batch = records.iter().zip(&complexes).map(|(&((at, position), _), complexes)| Query {
-                point: Point { scalars: self.segments[at].cells(position), complexes },
-                own: Some((at, position)),
+        let answer = |records: &[((usize, usize), usize)]| {
+            let cells: Vec<_> = records
+                .iter()
+                .map(|&((at, position), _)| self.segments[at].cells(self.metric(), position))
+                .collect();
+            let batch = records.iter().zip(&cells).map(|(&(own, _), (scalars, complexes))| Query {
+                point: Point { scalars, complexes },
+                own: Some(own),
             });
             let answers = records.iter().zip(scan.answer(&batch.collect::<Vec<_>>()));
             answers
@@ -123,24 +124,12 @@ impl Repository {
             ));
         }
         let (weights, ids) = (self.weights_for(search)?, hits.iter().map(|hit| hit.id).collect::<Vec<_>>());
-        let shares = |(at, position): Location| {
-            let complexes = self.segments[at].complexes(position);
-            metric.shares_with(
-                &weights,
-                query,
-                Point { scalars: self.segments[at].cells(position), complexes: &complexes },
-            )
+        let shares = |location: Location| {
+            let (at, position) = self.position(location);
+            let (scalars, complexes) = self.segments[at].cells(metric, position);
+            metric.shares_with(&weights, query, Point { scalars: &scalars, complexes: &complexes })
         };
         metric.checked(|| Ok(self.locate(&ids)?.into_iter().map(shares).collect()))
-    }
-
-    fn with_conditions_tested(&self, search: &Search) -> Result<Search> {
-        if search.conditions.is_empty() {
-            return Ok(search.clone());
-        }
-        let tested = self.columns(&Vec::from_iter(search.conditions.iter().map(Condition::column)))?;
-        let (meets, filter) = (Condition::filter(&search.conditions, &tested)?, search.filter.clone());
-        Ok(search.clone().filter(move |id| meets(id) && filter.as_ref().is_none_or(|filter| filter.0(id))))
     }
 
     fn weights_for(&self, search: &Search) -> Result<Cow<'_, Weights>> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Engine;
 use crate::collector::Collector;
 
-/// A record and its distance from a query.
+/// A record and its distance from a query. A [`Found`](crate::Found) has its key and values too.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     /// The record.
@@ -62,6 +62,8 @@ pub struct Search {
     pub(crate) weights: Vec<(String, f64)>,
     pub(crate) conditions: Vec<Condition>,
     pub(crate) filter: Option<Filter>,
+    pub(crate) wants_shares: bool,
+    pub(crate) wants_records: bool,
     pub(crate) batch: Option<usize>,
     pub(crate) engine: Engine,
 }
@@ -74,6 +76,8 @@ impl Search {
             weights: Vec::new(),
             conditions: Vec::new(),
             filter: None,
+            wants_shares: false,
+            wants_records: false,
             batch: None,
             engine: Engine::default(),
         }
@@ -102,6 +106,16 @@ impl Search {
     /// Also keeps every record that ties with the k-th.
     pub fn with_ties(self) -> Self {
         Self { keeps_ties: true, ..self }
+    }
+
+    /// Makes [`Repository::find`](crate::Repository::find) give each criterion's share of each distance.
+    pub fn with_shares(self) -> Self {
+        Self { wants_shares: true, ..self }
+    }
+
+    /// Makes [`Repository::find`](crate::Repository::find) give each record's values.
+    pub fn with_records(self) -> Self {
+        Self { wants_records: true, ..self }
     }
 
     /// Replaces the named criteria's relative weights for this search alone.
@@ -177,11 +191,11 @@ impl Search {
         match self.goal {
             _ if self.batch == Some(0) => Err(Error::parameter("the batch size", 0, "at least 1")),
             Goal::Nearest(0) => Err(Error::parameter("k", 0, "at least 1")),
-            Goal::Within(delta) | Goal::Beyond(delta) if !(delta.is_finite() && delta >= 0.0) => Err(
-                Error::parameter("delta", delta, "a finite distance of 0 or more; distances lie in [0, 1]"),
-            ),
-            Goal::Within(delta) => Ok(Goal::Within(rounded(delta.min(1.0)))),
-            Goal::Beyond(delta) => Ok(Goal::Beyond(rounded(delta.min(1.0)))),
+            Goal::Within(delta) | Goal::Beyond(delta) if !(0.0..=1.0).contains(&delta) => {
+                Err(Error::parameter("delta", delta, "from 0 to 1, as every distance is"))
+            }
+            Goal::Within(delta) => Ok(Goal::Within(rounded(delta))),
+            Goal::Beyond(delta) => Ok(Goal::Beyond(rounded(delta))),
             nearest => Ok(nearest),
         }
     }

@@ -68,12 +68,13 @@ impl FromStr for MissingRule {
     }
 }
 
-/// The distance between two coordinates: scaled values in [0, 1] for the ordered distances,
-/// and category codes for the others.
+/// The distance between two coordinates: scaled values for the ordered distances, and category
+/// codes for the others. A scaled value may lie outside [0, 1], but no distance exceeds 1.
 ///
 /// ```
 /// use sain_metric::ScalarDistance;
 /// assert_eq!(ScalarDistance::Difference.between(0.25, 0.75), Some(0.5));
+/// assert_eq!(ScalarDistance::Difference.between(0.25, 9.0), Some(1.0));
 /// assert_eq!(ScalarDistance::Presence.between(0.0, 0.0), None);
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,8 +102,13 @@ impl ScalarDistance {
     pub fn between(&self, a: f64, b: f64) -> Option<f64> {
         let mismatch = f64::from(a != b);
         match self {
-            Self::Difference => Some((a - b).abs()),
-            Self::Lattice => Some(Rational::UNIT.distance(&a, &b)),
+            Self::Difference => Some((a - b).abs().min(1.0)),
+            Self::Lattice => {
+                let (inside, distance) = ([a, b].map(|x| x.clamp(0.0, 1.0)), (a - b).abs().min(1.0));
+                let lattice = Rational::UNIT.distance(&inside[0], &inside[1]);
+                // The lattice ends at 0 and 1, and must not make two values beyond an end equal.
+                Some(if inside == [a, b] { lattice } else { lattice.max(distance) })
+            }
             Self::Mismatch => Some(mismatch),
             Self::Presence => (a != 0.0 || b != 0.0).then_some(mismatch),
             Self::Matrix(_) if a < 0.0 || b < 0.0 => Some(mismatch),
@@ -154,6 +160,25 @@ impl ScalarTerm {
         &self.distance
     }
 
+    /// Whether the `expected` rule's frozen distribution has a point at this coordinate.
+    pub fn holds(&self, coordinate: f64) -> bool {
+        matches!(&self.gap, Gap::Expected(spread) if spread.share_at(coordinate) > 0.0)
+    }
+
+    /// Whether it follows `rule`, and every term lies in [0, 1]. Only one that was read from a file can fail.
+    pub fn is_valid(&self, rule: MissingRule) -> bool {
+        let is_in_range = match &self.distance {
+            ScalarDistance::Matrix(rows) => rows.iter().flatten().all(|term| (0.0..=1.0).contains(term)),
+            _ => true,
+        };
+        is_in_range
+            && match &self.gap {
+                Gap::Worst => rule == MissingRule::Worst,
+                Gap::Skip => rule == MissingRule::Skip,
+                Gap::Expected(spread) => rule == MissingRule::Expected && spread.is_valid(),
+            }
+    }
+
     /// The unweighted term, or `None` if the criterion is left out.
     #[inline]
     pub fn between(&self, a: f64, b: f64) -> Option<f64> {
@@ -168,7 +193,7 @@ impl ScalarTerm {
             (Gap::Worst, None) => Some(0.0),
             // This is max(x, 1 − x), in the form that a vector scan shares with the absolute difference.
             (Gap::Worst, Some(x)) => {
-                Some(if self.distance.is_ordered() { 0.5 + (x - 0.5).abs() } else { 1.0 })
+                Some(if self.distance.is_ordered() { (0.5 + (x - 0.5).abs()).min(1.0) } else { 1.0 })
             }
             (Gap::Expected(spread), None) => Some(spread.between_two),
             (Gap::Expected(spread), Some(x)) => Some(spread.mean_from(&self.distance, x)),
@@ -176,8 +201,9 @@ impl ScalarTerm {
     }
 
     /// A lower bound of the term between `query` and any known coordinate from `low` to `high`,
-    /// or `None` if the criterion is left out for all of them.
+    /// or `None` if the criterion is left out for all of them. On a scale, 0 and 1 stand for all that lies beyond them.
     pub fn least(&self, query: f64, low: f64, high: f64) -> Option<f64> {
+        let query = if self.distance.is_ordered() { query.clamp(0.0, 1.0) } else { query };
         if low == high {
             return self.between(query, low);
         }

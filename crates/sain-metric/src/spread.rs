@@ -26,6 +26,9 @@ struct Point {
 impl Spread {
     pub(crate) fn fit(distance: &ScalarDistance, coordinates: impl Iterator<Item = f64>) -> Self {
         let mut sorted: Vec<f64> = coordinates.filter(|x| !x.is_nan()).collect();
+        if distance.is_ordered() {
+            sorted.iter_mut().for_each(|x| *x = x.clamp(0.0, 1.0));
+        }
         sorted.sort_unstable_by(f64::total_cmp);
         let ties = || sorted.chunk_by(|a, b| a == b);
         let least_run = match distance.is_ordered() && ties().count() > MOST_POINTS {
@@ -56,9 +59,11 @@ impl Spread {
     pub(crate) fn mean_from(&self, distance: &ScalarDistance, x: f64) -> f64 {
         let mean = match distance {
             _ if self.points.is_empty() => 1.0,
-            ScalarDistance::Difference => self.mean_difference(x),
+            ScalarDistance::Difference if (0.0..=1.0).contains(&x) => self.mean_difference(x),
+            ScalarDistance::Difference => self.mean_capped_difference(x.clamp(-1.0, 2.0)),
             // For different values the lattice distance is (1 + |x − y| − |1 − x − y|) / 2.
             ScalarDistance::Lattice => {
+                let x = x.clamp(0.0, 1.0);
                 (1.0 + self.mean_difference(x) - self.mean_difference(1.0 - x)) / 2.0
                     - self.share_at(x) * x.min(1.0 - x)
             }
@@ -77,11 +82,34 @@ impl Spread {
             .map_or(0.5, |point| point.at)
     }
 
+    pub(crate) fn is_valid(&self) -> bool {
+        let is_share = |share: f64| (0.0..=1.0).contains(&share);
+        is_share(self.between_two)
+            && self.points.is_sorted_by(|a, b| a.at <= b.at)
+            && self.points.iter().all(|point| {
+                is_share(point.share)
+                    && is_share(point.share_so_far)
+                    && point.at.is_finite()
+                    && point.moment_so_far.is_finite()
+            })
+    }
+
+    /// For an `x` outside [0, 1], from which the far values are more than 1 away.
+    fn mean_capped_difference(&self, x: f64) -> f64 {
+        let edge = if x > 1.0 { x - 1.0 } else { x + 1.0 };
+        let (below, all) = (self.up_to(edge), self.points.last().copied().unwrap_or_default());
+        let excess = match x > 1.0 {
+            true => edge * below.share_so_far - below.moment_so_far,
+            false => all.moment_so_far - below.moment_so_far - edge * (1.0 - below.share_so_far),
+        };
+        self.mean_difference(x) - excess
+    }
+
     fn up_to(&self, x: f64) -> Point {
         self.points[..self.points.partition_point(|point| point.at <= x)].last().copied().unwrap_or_default()
     }
 
-    fn share_at(&self, x: f64) -> f64 {
+    pub(crate) fn share_at(&self, x: f64) -> f64 {
         Some(self.up_to(x)).filter(|point| point.at == x).map_or(0.0, |point| point.share)
     }
 

@@ -20,17 +20,10 @@ pub(crate) struct Data {
     pub(crate) reading: Reading,
 }
 
-/// What `DATA` turned out to be.
-pub(crate) enum Source {
-    Table(Table),
-    Stored(()),
-}
-
 /// A [`Dataset`] that prints its notes, with the flags that it was read by.
 pub(crate) struct Opened<'a> {
     data: &'a Data,
     pub(crate) reader: Reader,
-    pub(crate) source: Source,
     dataset: Dataset,
 }
 
@@ -60,9 +53,7 @@ impl Data {
         }
         let dataset = columns.group.iter().fold(dataset, Dataset::group);
         notes(dataset.notes());
-        let source =
-            if dataset.stored().is_some() { Source::Stored(()) } else { Source::Table(dataset.table()?) };
-        Ok(Opened { data: self, reader, source, dataset })
+        Ok(Opened { data: self, reader, dataset })
     }
 }
 
@@ -92,7 +83,7 @@ impl Opened<'_> {
             self.data.reading.require_roles_of(repository.schema())?;
         }
         let repository = self.dataset.repository(&distance.over(Metric::new()))?;
-        notes(repository.metric().notes().iter().filter(|_| self.stored().is_none()));
+        notes(repository.notes());
         Ok(repository)
     }
 

@@ -10,7 +10,7 @@ mod validation;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-pub(crate) use self::data::{Data, Opened, Queries, Source};
+pub(crate) use self::data::{Data, Opened, Queries};
 pub(crate) use self::distance::Distance;
 pub(crate) use self::method::{Choice, Settings, method_name};
 pub(crate) use self::reading::{Layout, Reading};

@@ -1,15 +1,13 @@
 //! The commands that build, change and check a stored repository.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use sain::encode::FittedMetric;
+use sain::ModelFile;
 use sain::index::Writer;
 use sain::prelude::*;
-use sain::{Flag, ModelFile};
 
-use crate::args::{Data, Distance, Reading, Source};
+use crate::args::{Data, Distance, Reading};
 use crate::failure::{Failure, Result, refuse};
 use crate::output::{Output, counted, notes};
 
@@ -30,18 +28,8 @@ pub(crate) struct Index {
 impl Index {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
         let opened = self.data.open()?;
-        match &opened.source {
-            Source::Table(table) => notes(table.column_with_role(Role::Group).map(|group| {
-                format!(
-                    "groups are not stored; to keep them together in later folds, give --key {}",
-                    group.name()
-                )
-            })),
-            Source::Stored(_) => {
-                let reason = "cannot change a stored repository; index its table again";
-                refuse([("--weights", !self.distance.weights.is_empty())], reason)?;
-            }
-        }
+        let is_reweighted = opened.stored().is_some() && !self.distance.weights.is_empty();
+        refuse([("--weights", is_reweighted)], "cannot change a stored repository; index its table again")?;
         let repository = opened.repository(&self.distance)?;
         if self.force { repository.save_over(&self.output) } else { repository.save(&self.output) }?;
         let (records, criteria) = (repository.len(), repository.metric().schema().fields().len());
@@ -72,33 +60,18 @@ impl Incoming {
             return Ok((writer, Repository::open(&self.table)?.table()?));
         }
         let reader = self.reading.layout.for_first(self.reading.reader()?);
-        let table = reader.records(writer.schema()).read(&self.table)?;
+        let table =
+            reader.records(writer.schema()).inferring(writer.undecided_columns()).read(&self.table)?;
         notes(table.notes());
-        notes(novelties(writer.metric(), &table).map_err(|error| error.in_file(&self.table))?);
         Ok((writer, table))
     }
 }
 
-/// Names the criteria in which the records hold what the metric has never seen.
-fn novelties(metric: &FittedMetric, table: &Table) -> sain::Result<Vec<String>> {
-    if metric.is_unfitted() {
-        return Ok(Vec::new());
-    }
-    let (points, mut names) = (metric.encode(table)?, [BTreeSet::new(), BTreeSet::new()]);
-    for flag in (0..points.len()).flat_map(|row| points.flags(row)) {
-        match flag {
-            Flag::OutOfRange(name) => names[0].insert(name.as_str()),
-            Flag::UnseenCategory(name) => names[1].insert(name.as_str()),
-            _ => false,
-        };
-    }
-    let kinds = ["values outside the frozen scales are clamped until `sain refit`", "categories are new"];
-    let found = kinds.into_iter().zip(names).filter(|(_, names)| !names.is_empty());
-    Ok(found.map(|(kind, names)| format!("{kind}, in: {}", Vec::from_iter(names).join(", "))).collect())
-}
-
 #[derive(Args)]
 pub(crate) struct Add {
+    /// Where a record has a row's key, replace it
+    #[arg(long)]
+    upsert: bool,
     #[command(flatten)]
     incoming: Incoming,
 }
@@ -106,7 +79,15 @@ pub(crate) struct Add {
 impl Add {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
         let (writer, table) = self.incoming.open()?;
-        let ids = writer.add(&table).map_err(|error| error.in_file(&self.incoming.table))?;
+        let ids = if self.upsert { writer.upsert(&table) } else { writer.add(&table) };
+        let ids = ids.map_err(|error| error.in_file(&self.incoming.table))?;
+        notes(writer.notes());
+        if self.upsert {
+            return out.done(
+                format!("Stored {} by key", counted(ids.len(), "record")),
+                &[("upserted", ids.len() as u64)],
+            );
+        }
         let (sentence, added) =
             (format!("Added {}", counted(ids.len(), "record")), ("added", ids.len() as u64));
         match ids.first().zip(ids.last()) {
@@ -140,6 +121,7 @@ impl Replace {
             return Err(Failure::usage(format!("--ids gives {ids} for {rows}; give one id per row")));
         }
         writer.replace(&Vec::from_iter(self.ids.iter().copied().map(RecordId)), &table)?;
+        notes(writer.notes());
         out.done(format!("Replaced {}", counted(table.len(), "record")), &[("replaced", table.len() as u64)])
     }
 }
@@ -154,20 +136,40 @@ pub(crate) struct Remove {
     #[arg(long, group = "records", value_name = "ID,…", value_delimiter = ',')]
     ids: Vec<u64>,
     /// Erase every record that has one of these keys
-    #[arg(long, group = "records", value_name = "KEY,…", value_delimiter = ',')]
+    #[arg(long, group = "records", value_name = "KEY,…")]
     keys: Vec<String>,
+    /// The same for one key, which may hold a comma; repeatable
+    #[arg(long, group = "records", value_name = "KEY")]
+    key: Vec<String>,
 }
 
 impl Remove {
+    fn keys(&self, writer: &Writer) -> Result<Vec<String>> {
+        let mut keys = self.key.clone();
+        for list in &self.keys {
+            if list.contains(',') && !writer.ids_of_key(list)?.is_empty() {
+                return Err(Failure::usage(format!(
+                    "{list:?} is both a list and a stored key; give each key with --key"
+                )));
+            }
+            keys.extend(list.split(',').map(str::to_owned));
+        }
+        Ok(keys)
+    }
+
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
         let writer = Writer::open(&self.repository)?;
         let mut ids: Vec<RecordId> = self.ids.iter().copied().map(RecordId).collect();
         ids.sort_unstable();
         ids.dedup();
-        let removed =
-            if ids.is_empty() { writer.remove_keys(&self.keys) } else { writer.remove(&ids).map(|()| ids) };
+        let removed = if ids.is_empty() {
+            writer.remove_keys(&self.keys(&writer)?)
+        } else {
+            writer.remove(&ids).map(|()| ids)
+        };
         let count = removed.map_err(|error| error.in_file(&self.repository))?.len();
-        notes(["fitted scales last until `sain refit`, and saved models and reports are separate copies"]);
+        notes(writer.notes());
+        notes(["saved models and reports are separate copies; make them again"]);
         out.done(format!("Removed {}", counted(count, "record")), &[("removed", count as u64)])
     }
 }

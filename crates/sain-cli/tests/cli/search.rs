@@ -78,7 +78,7 @@ fn a_schema_file_orders_stages() {
 fn queries_match_by_name_and_label() {
     let desk = Desk::with("cp,age,note\n1.0,40,a\n4.0,60,b\n", "extra,AGE,cp\nx,60,4\nx,900,7\nx,,1\n");
     let answers = desk.json(&format!("{SEARCH} --k 1 --categorical cp --ignore note"));
-    assert_eq!(answers.iter().map(distances).collect::<Vec<_>>(), [[0.0], [0.5], [0.5]]);
+    assert_eq!(answers.iter().map(distances).collect::<Vec<_>>(), [[0.0], [1.0], [0.5]]);
     assert_eq!(answers[1]["flags"], json!([{"unseen-category": "cp"}, {"out-of-range": "age"}]));
     desk.fails(&format!("{SEARCH} --k 1"), 1, &["q.csv", "note"]);
 }

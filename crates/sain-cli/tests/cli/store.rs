@@ -29,11 +29,10 @@ fn records_are_added_replaced_and_erased_under_stable_ids() {
     assert_eq!(desk.json("add r.sain new.csv")[0], json!({"added": 1, "first_id": 3, "last_id": 3}));
     assert_eq!(
         ranking(&desk)["neighbours"][1],
-        json!({"id": 3, "distance": 0.125, "key": "D4", "outcome": "no"})
+        json!({"id": 3, "distance": 0.5, "key": "D4", "outcome": "no"})
     );
     desk.write("new.csv", "ill,town,age,mrn\nyes,Aberdeen,60,D4\n");
     desk.ok("replace r.sain new.csv --ids 3");
-    assert_eq!(distances(&ranking(&desk)), [0.0, 0.25]);
     desk.ok("refit r.sain");
     assert_eq!((ids(&ranking(&desk)), distances(&ranking(&desk))), (vec![0, 3], vec![0.0, 0.5]));
     desk.ok("remove r.sain --ids 0,3");
@@ -51,6 +50,8 @@ fn a_refused_change_changes_nothing() {
     desk.fails("remove r.sain --ids 0,9", 1, &["id 9"]);
     desk.fails("remove r.sain --keys A1,Z9", 1, &["Z9"]);
     desk.fails("replace r.sain d.csv --ids 0", 2, &["one id per row"]);
+    desk.fails("add r.sain d.csv", 1, &["d.csv", "stored already"]);
+    desk.fails("replace r.sain d.csv --ids 1,0,2", 1, &["not that of record 1"]);
     desk.fails("index urine.csv -o r.sain", 1, &["--force"]);
     desk.fails("index urine.csv -o d.csv --force", 1, &["not a repository"]);
     assert_eq!(ranking(&desk), before);
@@ -122,7 +123,8 @@ fn a_killed_removal_leaves_the_old_or_the_new_state() {
 
 #[test]
 fn writers_at_once_lose_no_record() {
-    let desk = ward();
+    let desk = Desk::with("age,town\n40,Ayr\n60,Bath\n80,Ayr\n", "age,town\n40,Ayr\n");
+    desk.ok("index d.csv -o r.sain");
     let writers: Vec<_> = (0..6).map(|_| desk.command("add r.sain d.csv").spawn().unwrap()).collect();
     assert!(writers.into_iter().all(|mut writer| writer.wait().unwrap().success()));
     let mut found = ids(&ranking(&desk));
@@ -140,7 +142,7 @@ fn added_records_are_checked_as_the_first_were() {
     desk.fails("add r.sain stray.csv", 1, &["neither yes nor no"]);
     desk.write("odd.csv", format!("{header}D4,700,Bath,no\n"));
     let run = desk.ok("add r.sain odd.csv");
-    assert_says(&run.err, "`sain refit`, in: age");
+    assert_says(&run.err, "outside the fitted scales, in: age");
     assert_says(&run.err, "categories are new, in: town");
 }
 
@@ -160,4 +162,38 @@ fn an_emptied_and_refitted_repository_is_fitted_on_its_next_records() {
         desk.ok(line);
     }
     assert_eq!(distances(&ranking(&desk)), [0.0, 0.25, 1.0]);
+}
+
+#[test]
+fn a_key_with_a_comma_is_upserted_and_removed_alone() {
+    let desk = Desk::with("mrn,age\nA,40\nB,50\n\"A,B\",70\n", "age\n40\n");
+    desk.ok("index d.csv -o r.sain --key mrn");
+    desk.write("new.csv", "mrn,age\n\"A,B\",41\nC,70\n");
+    assert_eq!(desk.json("add r.sain new.csv --upsert")[0], json!({"upserted": 2}));
+    assert_eq!(ids(&ranking(&desk)), [0, 2, 1, 3]);
+    desk.fails("remove r.sain --keys A,B", 2, &["--key"]);
+    desk.ok("remove r.sain --key A,B");
+    assert_eq!(ids(&ranking(&desk)), [0, 1, 3]);
+}
+
+#[test]
+fn a_repository_gives_its_tables_scores_and_never_shows_its_groups() {
+    let rows =
+        (0..90).map(|row| format!("SECRET{},{}.5,{}\n", row % 30, row % 30 * 17 % 41, row % 30 * 7 % 11 % 2));
+    let desk = Desk::with(&format!("who,x,y\n{}", String::from_iter(rows)), "x\n3\n");
+    desk.ok("index d.csv -o r.sain --group who --target y");
+    let scores =
+        |data| desk.json(&format!("evaluate {data} --method delta --k 3")).remove(0)["metrics"].take();
+    assert_eq!(scores("r.sain"), scores("d.csv --group who --target y"));
+    assert!(!desk.holds("r.sain", "SECRET") && !ranking(&desk).to_string().contains('#'));
+}
+
+#[test]
+fn a_column_that_was_empty_takes_the_words_that_are_added() {
+    let desk = Desk::with("age,stage\n40,\n60,\n", "age,stage\n50,early\n");
+    desk.write("new.csv", "age,stage\n50,late\n50,early\n");
+    for line in ["index d.csv -o r.sain", "add r.sain new.csv"] {
+        desk.ok(line);
+    }
+    assert_eq!(distances(&ranking(&desk)), [0.0, 0.5, 0.75, 0.75]);
 }

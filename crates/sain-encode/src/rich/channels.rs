@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::encoder::unsuited;
 use super::sample::{commonest, divisor, mean_and_spread, middle, sample};
+use crate::valid::{MOST_CELL_SIZE, Valid, is_positive};
 
 const SAMPLED_SIGNALS: usize = 512;
 
@@ -98,4 +99,16 @@ impl Channels {
 
 pub(super) fn channel_of_each<'a>(signals: &[&'a Signal], channel: usize) -> Vec<&'a [f64]> {
     signals.iter().filter_map(|signal| signal.channels().nth(channel)).collect()
+}
+
+impl Valid for Standardiser {
+    fn is_valid(&self) -> bool {
+        self.mean.is_finite() && is_positive(self.spread)
+    }
+}
+
+impl Valid for Channels {
+    fn is_valid(&self) -> bool {
+        self.scales.iter().all(Valid::is_valid) && self.typical_length <= MOST_CELL_SIZE
+    }
 }

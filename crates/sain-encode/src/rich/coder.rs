@@ -15,6 +15,7 @@ use super::{
     BinaryImage, Convolutions, Encoder, GreyDescriptor, SignalSummary, SoundBands, SpectralBands,
     SpikeEncoder, SpikeRates, TfIdf,
 };
+use crate::valid::Valid;
 
 /// A column whose typical signal has this many samples a second holds sounds.
 const SLOWEST_SOUND: f64 = 4000.0;
@@ -208,4 +209,25 @@ fn packed(bits: &[bool]) -> Vec<u64> {
 /// The leading count of stored bits or members, and the words after it.
 pub(super) fn counted(words: &[u64]) -> (u64, &[u64]) {
     words.split_first().map_or((0, words), |(&count, rest)| (count, rest))
+}
+
+impl Valid for Coder {
+    fn is_valid(&self) -> bool {
+        match self {
+            Self::Series(encoder) => encoder.is_valid(),
+            Self::Spikes { encoder, .. } => encoder.is_valid(),
+            Self::Point(PointEncoder::SpikeRates(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Summary(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Spectrum(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Sound(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Convolutions(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Grey(encoder)) => encoder.is_valid(),
+            Self::Point(PointEncoder::Colour) => true,
+            Self::Point(PointEncoder::Embedding(Direction(length)))
+            | Self::Bits(length)
+            | Self::Distribution(length) => length.is_valid(),
+            Self::BinaryImage(encoder) => encoder.is_valid(),
+            Self::Text(TfIdf { vocabulary, .. }) | Self::Set(vocabulary) => vocabulary.is_valid(),
+        }
+    }
 }

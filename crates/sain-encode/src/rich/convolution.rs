@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Encoder;
 use super::channels::{Channels, signal_of};
 use super::sample::{golden, hash};
+use crate::valid::Valid;
 
 const LANES: usize = 16;
 const TAPS: usize = 9;
@@ -260,6 +261,20 @@ impl Mix {
             .select(response, f32x16::splat(simd, f32::NEG_INFINITY))
             .store_slice(&mut responses[last..]);
         responses
+    }
+}
+
+impl Valid for Convolutions {
+    fn is_valid(&self) -> bool {
+        let suits = |bank: &Bank| {
+            (1..=WIDEST_DILATION as usize).contains(&bank.dilation)
+                && bank.channels.iter().all(|&channel| channel < self.channels.count())
+                && !bank.kernels.is_empty()
+                && bank.kernels.end <= KERNELS.len()
+                && !bank.biases.is_empty()
+                && bank.biases.len().is_multiple_of(bank.kernels.len())
+        };
+        self.channels.is_valid() && !self.banks.is_empty() && self.banks.iter().all(suits)
     }
 }
 

@@ -8,9 +8,10 @@ use sain_metric::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::coder::{Coder, counted};
+use super::coder::{Coder, PointEncoder, counted};
 use super::sample::{middle, sample};
 use super::series::Series;
+use crate::valid::{Valid, is_positive, valid};
 
 /// The typical distance is the median over each sampled cell and the few that follow it.
 const SAMPLED_CELLS: usize = 96;
@@ -18,8 +19,10 @@ const PARTNERS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct RichCriterion {
+    #[serde(deserialize_with = "valid")]
     coder: Coder,
     /// An unbounded distance `d` becomes `d / (d + typical)`, so a typical pair is 0.5 apart.
+    #[serde(deserialize_with = "valid")]
     typical: Option<f64>,
 }
 
@@ -64,6 +67,10 @@ impl RichCriterion {
     /// The stored form of a value that is not missing. It is never empty.
     pub(crate) fn encode(&self, value: &Value) -> Result<Vec<u64>> {
         self.coder.words(value)
+    }
+
+    pub(crate) fn is_direction(&self) -> bool {
+        matches!(self.coder, Coder::Point(PointEncoder::Embedding(_)))
     }
 
     /// Roughly the nanoseconds that an exact distance takes.
@@ -152,5 +159,11 @@ impl Prepared {
             Self::Set(query) => jaccard_distance(query, counted(record).1),
             Self::Point(_) | Self::Bits(_) | Self::Distribution(_) => f64::INFINITY,
         }
+    }
+}
+
+impl Valid for Option<f64> {
+    fn is_valid(&self) -> bool {
+        self.is_none_or(is_positive)
     }
 }

@@ -10,6 +10,7 @@ use super::sample::divisor;
 use super::text::{member_hashes, member_vocabulary, short_key, text_of};
 use super::vocabulary::Vocabulary;
 use super::{Convolutions, Encoder, ImageTexture, TfIdf};
+use crate::valid::{Valid, all_finite, valid};
 
 /// Convolution features are as many as fit in a matrix of this many cells, between these bounds.
 const CONVOLUTION_CELLS: usize = 1 << 25;
@@ -56,7 +57,7 @@ pub fn candidate_views(column: &Column) -> Vec<Kind> {
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Features(Extractor);
+pub struct Features(#[serde(deserialize_with = "valid")] Extractor);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 enum Extractor {
@@ -228,5 +229,24 @@ impl SparseSource {
         let length = divisor(weights.iter().map(|&weight| f64::from(weight * weight)).sum::<f64>().sqrt());
         weights.iter_mut().for_each(|weight| *weight /= length as f32);
         Ok((features, weights))
+    }
+}
+
+impl Valid for Extractor {
+    fn is_valid(&self) -> bool {
+        match self {
+            Self::Sparse(source) => source.vocabulary().is_valid(),
+            Self::Dense { source, means, factors } => {
+                let is_valid = match source {
+                    DenseSource::Convolutions(encoder) => encoder.is_valid(),
+                    DenseSource::Texture(encoder) => encoder.is_valid(),
+                    DenseSource::Stored(coder) => coder.is_valid(),
+                };
+                is_valid
+                    && [means, factors]
+                        .iter()
+                        .all(|each| each.len() == source.feature_count() && all_finite(each))
+            }
+        }
     }
 }

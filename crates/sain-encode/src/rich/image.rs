@@ -9,6 +9,7 @@ use super::Encoder;
 use super::convolution::KERNELS;
 use super::picture::{Canvas, Resizer, Size, image_of, sampled_images};
 use super::sample::{divisor, golden, mean_and_spread};
+use crate::valid::{Valid, all_finite};
 
 /// Cells along each side, for the descriptor's brightness, its edges, and texture.
 const BRIGHTNESS_CELLS: usize = 6;
@@ -225,5 +226,24 @@ fn each_response(canvas: &Canvas, picture: &[f32], mut visit: impl FnMut(usize, 
             visit(pattern, &mut responses);
             pattern += 1;
         }
+    }
+}
+
+impl Valid for BinaryImage {
+    fn is_valid(&self) -> bool {
+        self.size.is_valid()
+    }
+}
+
+impl Valid for GreyDescriptor {
+    fn is_valid(&self) -> bool {
+        self.canvas.is_valid() && all_finite(&self.weights)
+    }
+}
+
+impl Valid for ImageTexture {
+    fn is_valid(&self) -> bool {
+        self.canvas.is_valid()
+            && self.biases.len() == dilations(self.canvas.size).count() * KERNELS.len() / KERNEL_STRIDE
     }
 }

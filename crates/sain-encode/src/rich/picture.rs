@@ -7,6 +7,7 @@ use super::channels::Standardiser;
 use super::encoder::unsuited;
 use super::resample::Resampler;
 use super::sample::{commonest, sample};
+use crate::valid::{MOST_CELL_SIZE, Valid};
 
 const SAMPLED_IMAGES: usize = 128;
 
@@ -106,5 +107,18 @@ impl Canvas {
             }
             pixels
         })
+    }
+}
+
+impl Valid for Size {
+    fn is_valid(&self) -> bool {
+        (1..=MOST_CELL_SIZE).contains(&self.width.saturating_mul(self.height))
+    }
+}
+
+impl Valid for Canvas {
+    fn is_valid(&self) -> bool {
+        let suits = |side| (SMALLEST_SIDE..=LARGEST_SIDE).contains(&side);
+        suits(self.size.width) && suits(self.size.height) && self.brightness.is_valid()
     }
 }

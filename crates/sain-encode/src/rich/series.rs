@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::channels::{Channels, Standardiser};
 use super::resample::resampled;
+use crate::valid::Valid;
 
 /// Longer recordings are averaged down to this, as warping takes time in the square of the length.
 const MAX_POINTS: usize = 2048;
@@ -70,5 +71,11 @@ impl SeriesEncoder {
             scaled.extend(samples.map(|sample| scale.apply(sample)));
         }
         Ok(scaled)
+    }
+}
+
+impl Valid for SeriesEncoder {
+    fn is_valid(&self) -> bool {
+        self.channels.is_valid() && (0.0..=1.0).contains(&self.band)
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Encoder;
 use super::channels::{Channels, Standardiser, sampled_signals, signal_of, typical_rate};
 use super::sample::mean_and_spread;
+use crate::valid::{Valid, all_finite, is_positive};
 
 /// Power this far below the column's mean (60 dB) counts as silence.
 const SILENCE: f64 = 1e-6;
@@ -207,4 +208,25 @@ fn power_spectrum(frame: &mut [f32], bins: &mut Vec<f64>) {
     bins.push(square(spectrum[0].re));
     bins.extend(spectrum[1..].iter().map(|bin| square(bin.re) + square(bin.im)));
     bins.push(square(spectrum[0].im));
+}
+
+impl Valid for SpectralBands {
+    fn is_valid(&self) -> bool {
+        self.channels.is_valid() && self.bands.is_valid()
+    }
+}
+
+impl Valid for SoundBands {
+    fn is_valid(&self) -> bool {
+        self.scale.is_valid() && self.bands.is_valid()
+    }
+}
+
+impl Valid for Bands {
+    fn is_valid(&self) -> bool {
+        self.count() > 0
+            && all_finite(&self.edges)
+            && is_positive(self.frame)
+            && self.rate.is_none_or(is_positive)
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Encoder;
 use super::channels::{Channels, channel_of_each, signal_of};
 use super::sample::mean_and_spread;
+use crate::valid::Valid;
 
 /// A [`SpikeRule`] with a threshold for each channel.
 ///
@@ -130,5 +131,19 @@ impl Encoder for SpikeRates {
         let train = self.0.spikes(signal_of(value)?)?;
         let counts = (0..train.channel_count()).flat_map(|channel| <[usize; 2]>::from(train.counts(channel)));
         Ok(counts.map(|count| count as f64 / train.len() as f64).collect())
+    }
+}
+
+impl Valid for SpikeEncoder {
+    fn is_valid(&self) -> bool {
+        self.rule.check().is_ok()
+            && self.channels.is_valid()
+            && self.thresholds.len() == self.channels.count()
+    }
+}
+
+impl Valid for SpikeRates {
+    fn is_valid(&self) -> bool {
+        self.0.is_valid()
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Encoder;
 use super::channels::{Channels, signal_of};
 use super::sample::mean_and_spread;
+use crate::valid::{Valid, is_positive};
 
 const STATISTICS: usize = 12;
 
@@ -96,4 +97,12 @@ fn statistics(samples: &mut [f32]) -> [f64; STATISTICS] {
         trend / (length * length),
         crossings as f64 / length,
     ]
+}
+
+impl Valid for SignalSummary {
+    fn is_valid(&self) -> bool {
+        self.channels.is_valid()
+            && self.spreads.len() == self.channels.count() * STATISTICS
+            && self.spreads.iter().all(|&spread| is_positive(spread))
+    }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Encoder;
 use super::encoder::unsuited;
 use super::sample::{commonest, divisor};
+use crate::valid::{MOST_CELL_SIZE, Valid};
 
 /// The length that a column's cells share. None when it held no cell; then any length passes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +30,9 @@ impl Length {
         match self.0 {
             _ if found == 0 => {
                 Err(Error::data(format!("the cell has no {unit}"), "give some, or mark it missing"))
+            }
+            _ if found > MOST_CELL_SIZE => {
+                Err(Error::limit(MOST_CELL_SIZE as u64, "numbers or bits in a cell"))
             }
             Some(usual) if usual != found => Err(Error::data(
                 format!("the cell has {found} {unit}, and the column's others have {usual}"),
@@ -98,5 +102,11 @@ impl Encoder for Lab {
         let fault =
             || Error::data("the cell is not a colour", "give red, green and blue, each from 0 to 255");
         Ok(cielab(rgb.ok_or_else(fault)?).to_vec())
+    }
+}
+
+impl Valid for Length {
+    fn is_valid(&self) -> bool {
+        self.get() <= MOST_CELL_SIZE
     }
 }

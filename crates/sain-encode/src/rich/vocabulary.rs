@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::valid::{Valid, all_finite};
+
 /// A term in fewer records than this is not kept, as it could tell of one patient.
 const FEWEST_RECORDS: usize = 3;
 
@@ -65,5 +67,11 @@ impl Vocabulary {
         }
         features.push(f64::sqrt(rest));
         features
+    }
+}
+
+impl Valid for Vocabulary {
+    fn is_valid(&self) -> bool {
+        self.keys.len() == self.rarities.len() && all_finite(&self.rarities) && self.rarest.is_finite()
     }
 }

@@ -7,94 +7,111 @@ use sain_metric::{GRID_SHIFT, MissingRule, Total};
 use super::Scan;
 use super::shape::{Form, Shape};
 use super::vector::Lookahead;
-use crate::segment::Segment;
+use crate::segment::{GROUP, Segment, set_bits};
 
-const WIDTH: usize = 8;
 /// A sum this far above the reach may still round down to it.
-const ROUNDING: f64 = 1e-12;
+pub(super) const ROUNDING: f64 = 1e-12;
+/// Up to this many cells, finding all their coordinates once takes milliseconds, and spares every query that work.
+const MOST_KEPT_CELLS: usize = 1 << 19;
+/// Records that share each load of a group's constants.
+const RECORDS_AT_ONCE: usize = 4;
 
-/// Up to this many cells, converting them all once takes milliseconds, and spares every query a search per cell.
-const MOST_CONVERTED_CELLS: usize = 1 << 19;
-
-/// Turns cells into coordinates, [`WIDTH`] criteria at a time. Category codes pass unchanged.
-pub(super) struct Scaling {
-    chunks: Vec<ScalingChunk>,
-    /// Whether the coordinates that are no straight line of their cells, such as ranks, are kept in memory.
-    keeps_curved: bool,
-}
-
+/// Turns a group's cells into coordinates. Category codes pass unchanged.
 #[derive(Clone, Default)]
 #[repr(align(64))]
-struct ScalingChunk {
-    lows: [f64; WIDTH],
-    factors: [f64; WIDTH],
-    ceilings: [f64; WIDTH],
+pub(super) struct Scaling {
+    lows: [f64; GROUP],
+    factors: [f64; GROUP],
+    floors: [f64; GROUP],
+    ceilings: [f64; GROUP],
+    /// A bit for each criterion whose scale is no straight line, such as ranks.
+    curved: u64,
 }
 
 impl Scaling {
-    pub(super) fn of(scalars: &[(&ScalarCriterion, f64)], records: usize) -> Self {
-        let mut chunks = vec![ScalingChunk::default(); scalars.len().div_ceil(WIDTH)];
-        for (slot, (criterion, _)) in scalars.iter().enumerate() {
-            let (chunk, at) = (&mut chunks[slot / WIDTH], slot % WIDTH);
-            (chunk.lows[at], chunk.factors[at], chunk.ceilings[at]) = criterion
-                .range()
-                .map_or((0.0, 1.0, f64::MAX), |(low, high)| (low, (high - low).recip(), 1.0));
+    pub(super) fn of(scalars: &[(&ScalarCriterion, f64)]) -> Vec<Self> {
+        let mut groups = vec![Self::default(); scalars.len().div_ceil(GROUP)];
+        for (slot, (criterion, weight)) in scalars.iter().enumerate() {
+            let (group, at) = (&mut groups[slot / GROUP], slot % GROUP);
+            (group.lows[at], group.factors[at]) =
+                criterion.range().map_or((0.0, 1.0), |(low, high)| (low, (high - low).recip()));
+            (group.floors[at], group.ceilings[at]) = criterion.limits();
+            group.curved |=
+                u64::from(criterion.is_scaled() && criterion.range().is_none() && *weight > 0.0) << at;
         }
-        let is_small = records * scalars.len() <= MOST_CONVERTED_CELLS;
-        Self { chunks, keeps_curved: is_small && scalars.iter().any(|(criterion, _)| is_curved(criterion)) }
+        groups
+    }
+
+    /// Missing cells give any number.
+    #[inline(always)]
+    fn apply<S: Simd>(&self, simd: S, criteria: &[(&ScalarCriterion, f64)], cells: f64x8<S>) -> f64x8<S> {
+        let mut scaled =
+            (cells - f64x8::load_array_ref(simd, &self.lows)) * f64x8::load_array_ref(simd, &self.factors);
+        if self.curved != 0 {
+            let mut each = scaled.to_array();
+            for at in set_bits(self.curved) {
+                each[at % GROUP] = criteria[at].0.coordinate(each[at % GROUP]);
+            }
+            scaled = f64x8::load_array(simd, each);
+        }
+        scaled.max(f64x8::load_array_ref(simd, &self.floors)).min(f64x8::load_array_ref(simd, &self.ceilings))
     }
 }
 
-fn is_curved(criterion: &ScalarCriterion) -> bool {
-    criterion.range().is_none() && criterion.code_count().is_none()
-}
-
-/// The segment's cells, with coordinates in place of the curved ones if the scan keeps those.
-fn cells_of<'a>(scan: &Scan, segment: &'a Segment) -> &'a [f64] {
-    let convert = |slot: usize, cell| match scan.scalars[slot].0 {
-        criterion if is_curved(criterion) => criterion.coordinate(cell),
-        _ => cell,
+/// Every record's coordinates, and then a group of padding, if the segment is small.
+#[inline]
+fn kept_coordinates<'a>(scan: &Scan, segment: &'a Segment) -> Option<&'a [f64]> {
+    let (body, rows) = (segment.body(), segment.rows());
+    let all = || {
+        let mut coordinates = Vec::with_capacity(rows * scan.scalars.len() + GROUP);
+        for position in 0..rows {
+            coordinates.extend(
+                body.cells.row(position).zip(&scan.scalars).map(|(cell, scalar)| scalar.0.coordinate(cell)),
+            );
+        }
+        coordinates.extend([0.0; GROUP]);
+        coordinates
     };
-    if scan.scaling.keeps_curved { segment.converted_cells(convert) } else { segment.all_cells() }
+    (rows * scan.scalars.len() <= MOST_KEPT_CELLS).then(|| &body.aids.coordinates.get_or_init(all)[..])
 }
 
 #[derive(Clone, Default)]
 #[repr(align(64))]
-struct ShapeChunk {
-    weights: [f64; WIDTH],
-    bases: [f64; WIDTH],
-    centres: [f64; WIDTH],
-    gaps: [f64; WIDTH],
+struct ShapeGroup {
+    weights: [f64; GROUP],
+    bases: [f64; GROUP],
+    centres: [f64; GROUP],
+    gaps: [f64; GROUP],
 }
 
 pub(super) struct Exact<'a> {
-    chunks: Vec<ShapeChunk>,
+    groups: Vec<ShapeGroup>,
     /// The criteria that the vector code leaves, each with the query's coordinate.
     others: Vec<(usize, f64)>,
     left_out: f64,
     /// The last record whose other terms were added, and its total. Copies of a record lie side by side.
-    last: Option<(&'a [f64], Total)>,
+    last: Option<(&'a Segment, &'a [u8], Total)>,
     probes: Vec<ComplexProbe<'a>>,
 }
 
 impl<'a> Exact<'a> {
     pub(super) fn new(scan: &Scan<'a>, query: Point, shapes: &[Shape]) -> Self {
-        let (mut chunks, mut others, mut left_out) =
-            (vec![ShapeChunk::default(); scan.scaling.chunks.len()], Vec::new(), 0.0);
+        let (mut groups, mut others, mut left_out) =
+            (vec![ShapeGroup::default(); scan.scaling.len()], Vec::new(), 0.0);
         for (slot, shape) in shapes.iter().enumerate().filter(|(_, shape)| shape.weight > 0.0) {
-            let (chunk, at, criterion) = (&mut chunks[slot / WIDTH], slot % WIDTH, scan.scalars[slot].0);
+            let (group, at) = (&mut groups[slot / GROUP], slot % GROUP);
             match shape.form {
                 Form::LeftOut => left_out += shape.weight,
-                Form::Exact if scan.scaling.keeps_curved || !is_curved(criterion) => {
-                    (chunk.weights[at], chunk.gaps[at]) = (shape.weight, shape.gap.unwrap_or(0.0));
-                    (chunk.bases[at], chunk.centres[at]) = (shape.base, shape.centre);
+                Form::Exact => {
+                    (group.weights[at], group.gaps[at]) = (shape.weight, shape.gap.unwrap_or(0.0));
+                    (group.bases[at], group.centres[at]) = (shape.base, shape.exact_centre);
                 }
-                _ => others.push((slot, shape.query)),
+                Form::Other => others.push((slot, shape.query)),
             }
         }
         let probes =
             scan.complexes.iter().map(|&(complex, slot, _)| complex.probe(&query.complexes[slot])).collect();
-        Self { chunks, others, left_out, last: None, probes }
+        Self { groups, others, left_out, last: None, probes }
     }
 
     /// Whether vector code adds every term.
@@ -111,71 +128,93 @@ impl<'a> Exact<'a> {
         positions: &[u32],
         totals: &mut Vec<Total>,
     ) {
-        totals.resize(positions.len(), Total::default());
-        let (cells, width, scaling) = (cells_of(scan, segment), scan.scalars.len(), &scan.scaling.chunks[..]);
-        match scan.metric().missing() == MissingRule::Skip {
-            true => {
-                dispatch!(level, simd => self.add_shaped::<_, true>(simd, scaling, cells, width, positions, totals))
+        totals.clear();
+        let skips = scan.metric().missing() == MissingRule::Skip;
+        match kept_coordinates(scan, segment) {
+            Some(kept) => {
+                dispatch!(level, simd => self.add_shaped::<_, true>(simd, scan, segment, kept, skips, positions, totals))
             }
-            false => {
-                dispatch!(level, simd => self.add_shaped::<_, false>(simd, scaling, cells, width, positions, totals))
+            None => {
+                dispatch!(level, simd => self.add_shaped::<_, false>(simd, scan, segment, &[], skips, positions, totals))
             }
         }
+        totals.truncate(positions.len());
     }
 
     /// The same operations as [`Total::add`] of each term, and so the same bits.
     #[inline(always)]
-    fn add_shaped<S: Simd, const SKIPS: bool>(
+    #[allow(clippy::too_many_arguments)]
+    fn add_shaped<S: Simd, const KEPT: bool>(
         &self,
         simd: S,
-        scaling: &[ScalingChunk],
-        cells: &[f64],
-        width: usize,
+        scan: &Scan,
+        segment: &Segment,
+        kept: &[f64],
+        skips: bool,
         positions: &[u32],
-        totals: &mut [Total],
+        totals: &mut Vec<Total>,
     ) {
-        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let lookahead = Lookahead::new(simd, cells, width, positions);
-        for (at, (&position, total)) in positions.iter().zip(totals).enumerate() {
-            lookahead.advance(simd, positions, at);
-            let (mut sum, mut left_out) = (zero, zero);
-            let (row, _) = cells[position as usize * width..][..scaling.len() * WIDTH].as_chunks::<WIDTH>();
-            for ((cells, scale), shape) in row.iter().zip(scaling).zip(&self.chunks) {
-                let (cells, weights) =
-                    (f64x8::load_array_ref(simd, cells), f64x8::load_array_ref(simd, &shape.weights));
-                let scaled = (cells - f64x8::load_array_ref(simd, &scale.lows))
-                    * f64x8::load_array_ref(simd, &scale.factors);
-                let coordinates = scaled.max(zero).min(f64x8::load_array_ref(simd, &scale.ceilings));
-                let apart = (coordinates - f64x8::load_array_ref(simd, &shape.centres)).abs().min(one);
-                let is_missing = scaled.is_nan();
-                let terms = is_missing.select(
-                    f64x8::load_array_ref(simd, &shape.gaps),
-                    f64x8::load_array_ref(simd, &shape.bases) + apart,
-                );
-                sum += (weights * terms + GRID_SHIFT) - GRID_SHIFT;
-                if SKIPS {
-                    left_out += is_missing.select(weights, zero);
+        let (zero, one, width) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0), scan.scalars.len());
+        let ((bytes, row_bytes), unpackers) =
+            (segment.body().cells.bytes(), segment.body().cells.unpackers());
+        let lookahead = if KEPT {
+            Lookahead::new(simd, kept, width, positions)
+        } else {
+            Lookahead::new(simd, bytes, row_bytes, positions)
+        };
+        for first in (0..positions.len()).step_by(RECORDS_AT_ONCE) {
+            let mut records = [0; RECORDS_AT_ONCE];
+            for (at, record) in (first..).zip(&mut records) {
+                lookahead.advance(simd, positions, at);
+                *record = positions[at.min(positions.len() - 1)] as usize;
+            }
+            let (mut sums, mut left_out) = ([zero; RECORDS_AT_ONCE], [zero; RECORDS_AT_ONCE]);
+            for (group, ((shape, scaling), unpacker)) in
+                self.groups.iter().zip(&scan.scaling).zip(unpackers).enumerate()
+            {
+                let weights = f64x8::load_array_ref(simd, &shape.weights);
+                for at in 0..RECORDS_AT_ONCE {
+                    let cells = match KEPT {
+                        true => {
+                            f64x8::from_slice(simd, &kept[records[at] * width + group * GROUP..][..GROUP])
+                        }
+                        false => unpacker.cells(simd, &bytes[records[at] * row_bytes..]),
+                    };
+                    let coordinates =
+                        if KEPT { cells } else { scaling.apply(simd, &scan.scalars[group * GROUP..], cells) };
+                    let apart = (coordinates - f64x8::load_array_ref(simd, &shape.centres)).abs();
+                    let (known, is_missing) =
+                        ((f64x8::load_array_ref(simd, &shape.bases) + apart).min(one), cells.is_nan());
+                    let terms = is_missing.select(f64x8::load_array_ref(simd, &shape.gaps), known);
+                    sums[at] += (weights * terms + GRID_SHIFT) - GRID_SHIFT;
+                    left_out[at] += is_missing.select(weights, zero);
                 }
             }
-            *total = Total {
-                sum: sum.reduce_sum(),
-                left_out: self.left_out + if SKIPS { left_out.reduce_sum() } else { 0.0 },
-            };
+            for (sum, left_out) in sums.into_iter().zip(left_out) {
+                totals.push(Total {
+                    sum: sum.reduce_sum(),
+                    left_out: self.left_out + if skips { left_out.reduce_sum() } else { 0.0 },
+                });
+            }
         }
     }
 
-    fn with_others(&mut self, scan: &Scan, cells: &'a [f64], mut total: Total) -> Total {
-        let bytes = bytemuck::cast_slice::<f64, u8>;
-        if let Some((_, total)) = self.last.filter(|(last, _)| bytes(last) == bytes(cells)) {
+    fn with_others(&mut self, scan: &Scan, segment: &'a Segment, position: usize, mut total: Total) -> Total {
+        let (cells, kept) = (&segment.body().cells, kept_coordinates(scan, segment));
+        let (bytes, row_bytes) = cells.bytes();
+        let row = &bytes[position * row_bytes..][..row_bytes];
+        if let Some((.., total)) = self.last.filter(|last| std::ptr::eq(last.0, segment) && last.1 == row) {
             return total;
         }
         for &(slot, query) in &self.others {
             let (criterion, weight) = scan.scalars[slot];
-            let is_converted = scan.scaling.keeps_curved && is_curved(criterion);
-            let coordinate = if is_converted { cells[slot] } else { criterion.coordinate(cells[slot]) };
+            let coordinate = match kept {
+                Some(kept) => kept[position * scan.scalars.len() + slot],
+                None => criterion.coordinate(cells.column(slot)(position)),
+            };
             total.add(weight, criterion.term().between(query, coordinate));
         }
-        self.last = Some((cells, total));
+        self.last = Some((segment, row, total));
         total
     }
 
@@ -194,21 +233,29 @@ impl<'a> Exact<'a> {
             return None;
         }
         if !self.others.is_empty() {
-            let width = scan.scalars.len();
-            total = self.with_others(scan, &cells_of(scan, segment)[position * width..][..width], total);
+            total = self.with_others(scan, segment, position, total);
         }
-        for (&(_, slot, weight), probe) in scan.complexes.iter().zip(&mut self.probes) {
+        for (&(complex, slot, weight), probe) in scan.complexes.iter().zip(&mut self.probes) {
             // The margin outweighs the rounding of the term to the grid, however small its weight.
             let limit = (allowance(&total) + 2.0 * f64::EPSILON) / weight;
             if limit < 0.0 {
                 return None;
             }
-            let term = probe.term(segment.words(slot, position), limit.min(1.0));
+            let term = probe.term(&segment.words(complex, slot, position), limit.min(1.0));
             if term.is_some_and(|term| term > limit) {
                 return None;
             }
             total.add(weight, term);
         }
         total.distance(scan.weights).filter(|&distance| distance <= reach)
+    }
+}
+
+/// Asks for the first of the records' cells, well before they are read.
+pub(super) fn announce_cells(scan: &Scan, level: Level, segment: &Segment, positions: &[u32]) {
+    let (bytes, row_bytes) = segment.body().cells.bytes();
+    match kept_coordinates(scan, segment) {
+        Some(kept) => super::vector::announce(level, kept, scan.scalars.len(), positions),
+        None => super::vector::announce(level, bytes, row_bytes, positions),
     }
 }

@@ -1,4 +1,4 @@
-//! A lower bound from a byte per criterion, an eighth of the memory that the exact cells take.
+//! A lower bound from a byte per criterion, which is quicker to read than the exact cells.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
 
@@ -68,7 +68,7 @@ impl Fine {
         let summing_error = f64::from(f32::EPSILON) * self.chunks.len() as f64;
         let limit = (reach * self.shared - self.base + MARGIN + summing_error) as f32;
         let gap_factor = if self.skips { reach as f32 } else { 1.0 };
-        let (chunks, codes) = (&self.chunks[..], segment.all_fine());
+        let (chunks, codes) = (&self.chunks[..], &*segment.codes().fine);
         let kept = if self.is_plain {
             let limits = [limit + self.half_steps, 0.0];
             dispatch!(level, simd => retain::<_, true>(simd, chunks, codes, width, limits, positions))

@@ -18,8 +18,8 @@ use super::ranges::Ranges;
 use super::summary::SetTables;
 use super::tables::Stage;
 use super::tally::Tally;
-use super::vector::{Aligned, broadcast, look_up, set_bits};
-use crate::segment::{BLOCK_ROWS, CODES, STAGE_LANES, Segment, StageCodes, TILE_BLOCKS};
+use super::vector::{Aligned, broadcast, look_up};
+use crate::segment::{BLOCK_ROWS, CODES, Mask, STAGE_LANES, Segment, StageCodes, TILE_BLOCKS, set_bits};
 
 const TRIAL_TILES: usize = 4;
 /// Fewer blocks than this are scanned sooner than their tile is tallied.
@@ -28,6 +28,8 @@ const LEAST_TALLIED_BLOCKS: u32 = 12;
 /// One query's tables, as the kernel takes them.
 #[derive(Clone, Copy)]
 pub(super) struct Sieve<'a> {
+    /// The records to look at.
+    pub(super) mask: &'a Mask,
     pub(super) stages: &'a [Stage],
     pub(super) ranges: Option<&'a Ranges>,
     pub(super) tally: Option<&'a Tally<'a>>,
@@ -48,15 +50,15 @@ impl Sieve<'_> {
         let tiles = segment.block_count().div_ceil(TILE_BLOCKS);
         let tried = (0..tiles).step_by(tiles.div_ceil(TRIAL_TILES).max(8));
         let left = |tile| dispatch!(level, simd => self.promising(simd, segment, tile)).count_ones();
-        f64::from(tried.clone().map(left).sum::<u32>())
-            / (tried.len() * TILE_BLOCKS).min(segment.block_count()) as f64
+        let all: u32 = tried.clone().map(|tile| self.mask.blocks[tile].count_ones()).sum();
+        f64::from(tried.map(left).sum::<u32>() + 1) / f64::from(all + 1)
     }
 
     /// A bit for each of the tile's blocks that the bounds on blocks leave.
     #[inline(always)]
     fn promising<S: Simd>(self, simd: S, segment: &Segment, tile: usize) -> u64 {
-        let mut alive = u64::MAX >> ((tile + 1) * TILE_BLOCKS).saturating_sub(segment.block_count());
-        if let Some(ranges) = self.ranges {
+        let mut alive = self.mask.blocks[tile];
+        if let Some(ranges) = self.ranges.filter(|_| alive != 0) {
             alive &= ranges.promising(simd, segment, tile);
         }
         if let Some(sets) = self.sets.filter(|_| alive != 0) {
@@ -92,7 +94,7 @@ impl Sieve<'_> {
         sums: &mut TileSums,
         positions: &mut Vec<u32>,
     ) {
-        let (codes, block_count) = (segment.codes(), segment.block_count());
+        let (codes, block_count) = (&*segment.codes().coarse, segment.block_count());
         // Blocks that the ranges leave are near, and it takes more to abandon them.
         let is_near = self.ranges.is_some() && !WIDE && self.stages.len() > 2;
         let (first, later) = self.stages.split_at(if is_near { 3 } else { self.stages.len().min(2) });
@@ -101,13 +103,14 @@ impl Sieve<'_> {
             let mut pass = Pass {
                 simd,
                 codes: &codes[blocks.start..],
+                records: &self.mask.records.as_chunks().0[tile],
                 block_count,
                 limit: self.limit,
                 alive: self.promising(simd, segment, tile),
                 sums: &mut *sums,
             };
             let residuals =
-                self.residuals.as_ref().map(|table| (table, &segment.residuals()[blocks.clone()]));
+                self.residuals.as_ref().map(|table| (table, &segment.codes().residuals[blocks.clone()]));
             pass.run::<WIDE, true>(first, residuals);
             // A check after every second stage abandons nearly as early, at two thirds of the cost.
             for stages in later.chunks(2) {
@@ -118,7 +121,7 @@ impl Sieve<'_> {
             }
             for at in set_bits(pass.alive) {
                 let first = (blocks.start + at) * BLOCK_ROWS;
-                let records = u64::MAX >> (first + BLOCK_ROWS).saturating_sub(segment.len());
+                let records = self.mask.records[blocks.start + at];
                 let within = add::<S, WIDE>(simd, &mut sums[at].0, u8x64::splat(simd, 0), false, self.limit);
                 positions.extend(set_bits(within & records).map(|row| (first + row) as u32));
             }
@@ -134,6 +137,7 @@ struct Pass<'a, S> {
     simd: S,
     /// The codes from the tile's first block on.
     codes: &'a [StageCodes],
+    records: &'a [u64; TILE_BLOCKS],
     block_count: usize,
     limit: u16,
     alive: u64,
@@ -175,8 +179,10 @@ impl<S: Simd> Pass<'_, S> {
                 let codes = u8x64::load_array_ref(simd, &codes[at]);
                 addend = addend.saturating_add(residual_table.swizzle_dyn_within_blocks(codes));
             }
-            alive |=
-                u64::from(add::<S, WIDE>(simd, &mut self.sums[at].0, addend, STARTS, self.limit) != 0) << at;
+            alive |= u64::from(
+                add::<S, WIDE>(simd, &mut self.sums[at].0, addend, STARTS, self.limit) & self.records[at]
+                    != 0,
+            ) << at;
         }
         self.alive = alive;
     }

@@ -8,6 +8,7 @@
 //! 3. its byte per criterion ([`fine`]);
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
 
+mod accepted;
 mod exact;
 mod fine;
 mod kernel;
@@ -20,17 +21,19 @@ mod tables;
 mod tally;
 mod vector;
 
+use std::sync::OnceLock;
+
 use sain_core::Result;
 use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
 use sain_metric::{Total, Weights};
 
+use self::accepted::Accepted;
 use self::exact::{Exact, Scaling};
 use self::shape::Shape;
 use self::sweep::{Scratch, Sweep};
 use crate::collector::Collector;
-use crate::repository::Location;
 use crate::search::Goal;
-use crate::segment::{Ids, Segment, StageCodes, TILE_BLOCKS, sampled};
+use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
 use crate::{Hit, Repository, Search};
 
 /// A batch's queries take turns on about this many bytes of codes, which then stay in cache.
@@ -39,13 +42,18 @@ const TURN_BYTES: usize = 256 << 10;
 const BATCH_CELLS: usize = 1 << 15;
 /// Few records stay in cache anyway, and then a large batch only crowds it.
 const CELLS_PER_BATCHED_QUERY: usize = 1 << 15;
-const FILTER_SAMPLE: usize = 512;
+
+/// What searches work out about a segment and keep for the next. None of it is stored.
+#[derive(Default)]
+pub(crate) struct Aids {
+    coordinates: OnceLock<Vec<f64>>,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Query<'a> {
     pub(crate) point: Point<'a>,
-    /// The query's own record, which is no hit.
-    pub(crate) own: Option<Location>,
+    /// The segment and position of the query's own record, which is no hit.
+    pub(crate) own: Option<(usize, usize)>,
 }
 
 /// What all the queries of one search share.
@@ -58,7 +66,9 @@ pub(crate) struct Scan<'a> {
     scalars: Vec<(&'a ScalarCriterion, f64)>,
     /// Each complex criterion that has weight, with its slot and weight, cheapest first.
     complexes: Vec<(&'a ComplexCriterion, usize, f64)>,
-    scaling: Scaling,
+    scaling: Vec<Scaling>,
+    /// For each segment.
+    accepted: Vec<Accepted<'a>>,
 }
 
 /// One query on its way through the segments.
@@ -70,15 +80,21 @@ struct Pursuit<'a> {
 }
 
 impl<'a> Scan<'a> {
-    pub(crate) fn new(repository: &'a Repository, search: &'a Search, weights: &'a Weights) -> Result<Self> {
+    pub(crate) fn new(
+        repository: &'a Repository,
+        search: &'a Search,
+        weights: &'a Weights,
+        queries: usize,
+    ) -> Result<Self> {
         let metric = repository.metric();
         let scalars: Vec<_> = metric.scalars().map(|(at, scalar)| (scalar, weights[at])).collect();
         let complexes =
             metric.complexes().enumerate().map(|(slot, (at, complex))| (complex, slot, weights[at]));
         let mut complexes: Vec<_> = complexes.filter(|&(_, _, weight)| weight > 0.0).collect();
         complexes.sort_by(|a, b| (a.0.cost() / a.2).total_cmp(&(b.0.cost() / b.2)));
-        let scaling = Scaling::of(&scalars, repository.len());
-        Ok(Self { repository, search, goal: search.checked_goal()?, weights, scalars, complexes, scaling })
+        let (goal, scaling) = (search.checked_goal()?, Scaling::of(&scalars));
+        let accepted = Accepted::all(repository, search, queries)?;
+        Ok(Self { repository, search, goal, weights, scalars, complexes, scaling, accepted })
     }
 
     fn metric(&self) -> &'a FittedMetric {
@@ -101,21 +117,6 @@ impl<'a> Scan<'a> {
         Collector::new(self.goal, self.search.keeps_ties)
     }
 
-    #[inline]
-    fn accepts(&self, query: &Query, ids: Ids, location: Location) -> bool {
-        query.own != Some(location)
-            && self.search.filter.as_ref().is_none_or(|filter| filter.0(ids.at(location.1)))
-    }
-
-    /// The positions that the filter accepts, if they seem so few that listing them once beats a sweep per query.
-    fn few_accepted(&self, segment: &Segment, queries: usize) -> Option<Vec<u32>> {
-        let (filter, ids) = (self.search.filter.as_ref()?, segment.ids());
-        let accepts = |position: &usize| filter.0(ids.at(*position));
-        let most = queries.saturating_sub(1).min(FILTER_SAMPLE / 32);
-        let is_few = sampled(segment.len(), FILTER_SAMPLE).filter(accepts).nth(most).is_none();
-        is_few.then(|| (0..segment.len()).filter(accepts).map(|position| position as u32).collect())
-    }
-
     /// Each query's hits.
     pub(crate) fn answer(&self, queries: &[Query<'a>]) -> Vec<Vec<Hit>> {
         let Some(level) = self.search.engine.level else {
@@ -133,12 +134,6 @@ impl<'a> Scan<'a> {
         let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
         let scratch = &mut Scratch::new();
         for (at, segment) in self.repository.segments.iter().enumerate() {
-            if let Some(accepted) = self.few_accepted(segment, queries.len()) {
-                for pursuit in &mut pursuits {
-                    Sweep::unbounded(self, level, at, pursuit).score_listed(&accepted, scratch);
-                }
-                continue;
-            }
             let mut sweeps: Vec<Sweep> =
                 pursuits.iter_mut().map(|pursuit| Sweep::new(self, level, at, pursuit, scratch)).collect();
             let (turn, tiles) = (turn_tiles(segment), segment.block_count().div_ceil(TILE_BLOCKS));
@@ -165,21 +160,22 @@ impl<'a> Scan<'a> {
             .collect();
         let mut collector = self.collector();
         for (at, segment) in self.repository.segments.iter().enumerate() {
-            let ids = segment.ids();
-            for position in (0..segment.len()).filter(|&position| self.accepts(query, ids, (at, position))) {
+            let accepts =
+                |&position: &usize| query.own != Some((at, position)) && self.accepted[at].passes(position);
+            for position in self.accepted[at].mask.positions().filter(accepts) {
                 let mut total = Total::default();
-                for ((&(scalar, weight), &coordinate), &cell) in
-                    self.scalars.iter().zip(&coordinates).zip(segment.cells(position))
+                for ((&(scalar, weight), &coordinate), cell) in
+                    self.scalars.iter().zip(&coordinates).zip(segment.body().cells.row(position))
                 {
                     total.add(weight, scalar.term().between(coordinate, scalar.coordinate(cell)));
                 }
-                for (&(_, slot, weight), probe) in self.complexes.iter().zip(&mut probes) {
-                    total.add(weight, probe.term(segment.words(slot, position), 1.0));
+                for (&(complex, slot, weight), probe) in self.complexes.iter().zip(&mut probes) {
+                    total.add(weight, probe.term(&segment.words(complex, slot, position), 1.0));
                 }
                 if let Some(distance) =
                     total.distance(self.weights).filter(|&distance| distance <= collector.reach())
                 {
-                    collector.offer(Hit { id: ids.at(position), distance });
+                    collector.offer(Hit { id: segment.roster.id_at(position), distance });
                 }
             }
         }

@@ -48,7 +48,7 @@ impl Ranges {
     /// A bit for each of the tile's blocks whose ranges come within reach of the query's sums.
     #[inline(always)]
     pub(super) fn promising<S: Simd>(&self, simd: S, segment: &Segment, tile: usize) -> u64 {
-        let (ranges, mut promising) = (&segment.ranges()[tile], 0);
+        let (ranges, mut promising) = (&segment.codes().ranges[tile], 0);
         for first in (0..TILE_BLOCKS).step_by(WIDTH) {
             let mut apart = f32x16::splat(simd, 0.0);
             for ([lows, highs], &sum) in ranges.iter().zip(&self.sums) {

@@ -1,12 +1,12 @@
 //! Guesses the nearest records: the best-looking records of the best-looking blocks. The nearer
 //! their reach is to the final one, the less the scan lets through.
 
-use fearless_simd::{Level, dispatch, prelude::*, u16x32};
+use fearless_simd::{Level, dispatch, mask16x32, prelude::*, u16x32};
 
 use super::kernel::{add, loaded, stage_sums};
 use super::tables::Stage;
-use super::vector::{Aligned, set_bits};
-use crate::segment::{BLOCK_ROWS, Segment, StageCodes};
+use super::vector::Aligned;
+use crate::segment::{BLOCK_ROWS, Mask, Segment, StageCodes, set_bits};
 
 type BlockSums = Aligned<[[u8; BLOCK_ROWS]; 2]>;
 
@@ -15,34 +15,48 @@ pub(super) fn likely_nearest(
     level: Level,
     stages: &[Stage],
     segment: &Segment,
+    mask: &Mask,
     k: usize,
     count: usize,
 ) -> Vec<u32> {
-    let block_count = segment.block_count();
-    let seed_blocks = (block_count / 32).clamp(4, 32) + block_count / 512 + k / 4;
-    let all_of = |count: usize| Vec::from_iter(0..count as u32);
-    let blocks = match block_count <= 2 * seed_blocks {
-        true => all_of(block_count),
+    let (block_count, codes) = (segment.block_count(), segment.codes());
+    let occupied: usize = mask.blocks.iter().map(|blocks| blocks.count_ones() as usize).sum();
+    // Blocks that a condition has thinned out hold fewer good records each.
+    let thinning = ((occupied * BLOCK_ROWS) as f64 / mask.count as f64).sqrt();
+    let seed_blocks =
+        (((block_count / 32).clamp(4, 32) + block_count / 512 + k / 4) as f64 * thinning) as usize;
+    let holding =
+        |rows: &[u64]| Vec::from_iter((0..rows.len() as u32).filter(|&block| rows[block as usize] != 0));
+    let blocks = match occupied <= 2 * seed_blocks {
+        true => holding(&mask.records),
         false => {
             let most_telling = &stages[..stages.len().div_ceil(2).max(2).min(stages.len())];
-            let centre_blocks = all_of(block_count.div_ceil(BLOCK_ROWS));
-            least_rows(level, most_telling, segment.centres(), block_count, &centre_blocks, seed_blocks)
+            let centres =
+                Rows { codes: &codes.centres, block_count: mask.blocks.len(), wanted: &mask.blocks };
+            least_rows(level, most_telling, centres, &holding(&mask.blocks), seed_blocks)
         }
     };
-    least_rows(level, stages, segment.codes(), segment.len(), &blocks, count)
+    least_rows(
+        level,
+        stages,
+        Rows { codes: &codes.coarse, block_count, wanted: &mask.records },
+        &blocks,
+        count,
+    )
 }
 
-/// Among `blocks` of the codes of `rows` rows, about `count` with the least sums.
-fn least_rows(
-    level: Level,
-    stages: &[Stage],
-    codes: &[StageCodes],
-    rows: usize,
-    blocks: &[u32],
-    count: usize,
-) -> Vec<u32> {
+/// The codes of records, or of blocks' centres, with a bit for each that may be chosen.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    codes: &'a [StageCodes],
+    block_count: usize,
+    wanted: &'a [u64],
+}
+
+/// Among `blocks`, about `count` rows with the least sums.
+fn least_rows(level: Level, stages: &[Stage], rows: Rows, blocks: &[u32], count: usize) -> Vec<u32> {
     let mut sums = vec![Aligned([[0; BLOCK_ROWS]; 2]); blocks.len()];
-    dispatch!(level, simd => add_up(simd, stages, codes, rows, blocks, &mut sums));
+    dispatch!(level, simd => add_up(simd, stages, rows, blocks, &mut sums));
     let mut least = dispatch!(level, simd => near_least(simd, &sums, blocks, count));
     if least.len() > 2 * count {
         least.select_nth_unstable(count);
@@ -52,22 +66,19 @@ fn least_rows(
 }
 
 #[inline(always)]
-fn add_up<S: Simd>(
-    simd: S,
-    stages: &[Stage],
-    codes: &[StageCodes],
-    rows: usize,
-    blocks: &[u32],
-    sums: &mut [BlockSums],
-) {
+fn add_up<S: Simd>(simd: S, stages: &[Stage], rows: Rows, blocks: &[u32], sums: &mut [BlockSums]) {
     for stage in stages {
-        let (tables, codes) = (loaded(simd, stage), &codes[stage.index * rows.div_ceil(BLOCK_ROWS)..]);
+        let (tables, codes) = (loaded(simd, stage), &rows.codes[stage.index * rows.block_count..]);
         for (Aligned(sums), &block) in sums.iter_mut().zip(blocks) {
             add::<S, true>(simd, sums, stage_sums(simd, &tables, &codes[block as usize]), false, 0);
         }
     }
-    if let Some(last) = blocks.iter().position(|&block| block as usize == rows / BLOCK_ROWS) {
-        sums[last].0.as_flattened_mut()[rows % BLOCK_ROWS * size_of::<u16>()..].fill(u8::MAX);
+    for (sums, &block) in sums.iter_mut().zip(blocks) {
+        let (wanted, [low, high]) = (rows.wanted[block as usize], halves(simd, sums));
+        let (never, stored) =
+            (u16x32::splat(simd, u16::MAX), bytemuck::cast_mut::<_, [[u16; 32]; 2]>(&mut sums.0));
+        mask16x32::from_bitmask(simd, wanted & 0xFFFF_FFFF).select(low, never).store_array(&mut stored[0]);
+        mask16x32::from_bitmask(simd, wanted >> 32).select(high, never).store_array(&mut stored[1]);
     }
 }
 

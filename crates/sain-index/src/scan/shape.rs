@@ -3,7 +3,7 @@ use sain_metric::{MissingRule, ScalarDistance};
 use super::Scan;
 
 /// One criterion's term for one query, as a function of a record's coordinate `x`:
-/// `base + min(|x − centre|, 1)`, or `gap` if `x` is missing.
+/// `min(base + |x − centre|, 1)`, or `gap` if `x` is missing.
 ///
 /// Nearly every term has this shape, so one piece of vector code serves them all.
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +13,8 @@ pub(super) struct Shape {
     /// The query's own coordinate.
     pub(super) query: f64,
     pub(super) base: f64,
+    pub(super) exact_centre: f64,
+    /// The same within [0, 1] if it is on a scale, as the codes are. Then the terms are lower bounds.
     pub(super) centre: f64,
     /// `None` leaves the criterion out.
     pub(super) gap: Option<f64>,
@@ -37,7 +39,7 @@ impl Shape {
         let shapes = scan.scalars.iter().zip(cells).map(|(&(criterion, weight), &cell)| {
             let (query, distance) = (criterion.coordinate(cell), criterion.term().distance());
             let is_coded = criterion.code_count().is_some();
-            let (form, base, centre) = match (query.is_nan(), rule, distance) {
+            let (form, base, exact_centre) = match (query.is_nan(), rule, distance) {
                 (false, _, ScalarDistance::Difference) => (Form::Exact, 0.0, query),
                 (false, _, ScalarDistance::Mismatch) if is_coded => {
                     (Form::Exact, 0.0, query.max(NO_CATEGORY))
@@ -47,7 +49,16 @@ impl Shape {
                 (true, MissingRule::Worst, _) if is_coded => (Form::Exact, 0.0, NO_CATEGORY),
                 _ => (Form::Other, 0.0, 0.0),
             };
-            Self { form, weight, query, base, centre, gap: criterion.term().between(query, f64::NAN) }
+            let centre = if distance.is_ordered() { exact_centre.clamp(0.0, 1.0) } else { exact_centre };
+            Self {
+                form,
+                weight,
+                query,
+                base,
+                exact_centre,
+                centre,
+                gap: criterion.term().between(query, f64::NAN),
+            }
         });
         shapes.collect()
     }

@@ -44,7 +44,7 @@ impl SetTables {
         tile: usize,
         limit: u8,
     ) -> u64 {
-        let (summaries, mut sums) = (segment.summaries(tile), u8x64::splat(simd, 0));
+        let (summaries, mut sums) = (segment.codes().summaries(tile), u8x64::splat(simd, 0));
         for (stage, sets) in stages.iter().zip(self.0.as_chunks::<STAGE_LANES>().0) {
             for ([low, high], Aligned(set)) in
                 summaries[stage.index * STAGE_LANES..][..STAGE_LANES].iter().zip(sets)

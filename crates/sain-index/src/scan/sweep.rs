@@ -5,6 +5,8 @@ use std::ops::Range;
 use fearless_simd::Level;
 use sain_metric::Total;
 
+use super::accepted::Accepted;
+use super::exact::announce_cells;
 use super::fine::Fine;
 use super::kernel::{Sieve, TileSums};
 use super::ranges::Ranges;
@@ -18,12 +20,14 @@ use super::{Pursuit, Scan};
 use crate::Hit;
 use crate::collector::Collector;
 use crate::search::Goal;
-use crate::segment::{BLOCK_ROWS, LEAST_BOUNDED_BLOCKS, Segment, TILE_BLOCKS};
+use crate::segment::{BLOCK_ROWS, LEAST_BOUNDED_BLOCKS, Mask, Segment, TILE_BLOCKS};
 
 /// With fewer records than this for each one wanted, bounds cost more than they save.
 const LEAST_ROWS_PER_HIT: usize = 8;
 /// So few cells are compared exactly in less time than their tables take to make.
 const MOST_DIRECT_CELLS: usize = 2048;
+/// The same holds where conditions leave one record in this many.
+const LEAST_ROWS_PER_ACCEPTED: usize = 400;
 /// A bound on blocks costs about as much as scanning this share of them.
 const LEAST_SHARE_RULED_OUT: f64 = 0.25;
 /// Survivors are refined this many at a time: enough to overlap their cache misses, and few
@@ -44,6 +48,7 @@ impl Scratch {
 }
 
 struct Bounds<'a> {
+    mask: &'a Mask,
     tables: Tables,
     ranges: Option<Ranges>,
     tally: Option<Tally<'a>>,
@@ -55,6 +60,7 @@ impl<'a> Bounds<'a> {
     fn sieve(&self, limit: u16) -> Sieve<'_> {
         let Self { tables, ranges, tally, sets, .. } = self;
         Sieve {
+            mask: self.mask,
             stages: &tables.stages,
             ranges: ranges.as_ref(),
             tally: tally.as_ref(),
@@ -100,7 +106,8 @@ pub(super) struct Sweep<'s, 'a> {
     segment_index: usize,
     segment: &'a Segment,
     pursuit: &'s mut Pursuit<'a>,
-    bounds: Option<Bounds<'a>>,
+    accepted: &'s Accepted<'a>,
+    bounds: Option<Bounds<'s>>,
     /// The records that passed the codes, and those that passed the fine bound too. Each waits for
     /// the next turn, by when its row has arrived in the cache.
     awaiting_fine: Vec<u32>,
@@ -115,14 +122,18 @@ impl<'s, 'a> Sweep<'s, 'a> {
         pursuit: &'s mut Pursuit<'a>,
         scratch: &mut Scratch,
     ) -> Self {
-        let segment = &*scan.repository.segments[segment_index];
+        let (segment, accepted) = (&scan.repository.segments[segment_index], &scan.accepted[segment_index]);
+        let count = accepted.mask.count;
+        let are_few = count * scan.scalars.len() <= MOST_DIRECT_CELLS
+            || count * LEAST_ROWS_PER_ACCEPTED <= segment.rows();
         let can_pay = match pursuit.collector.unbounded_count() {
-            _ if segment.len() * scan.scalars.len() <= MOST_DIRECT_CELLS && pursuit.exact.is_cheap() => false,
-            Some(k) => segment.len() / LEAST_ROWS_PER_HIT > k,
-            None => pursuit.collector.reach() < 1.0 && segment.len() > LEAST_ROWS_PER_HIT,
+            _ if are_few && pursuit.exact.is_cheap() => false,
+            Some(k) => count / LEAST_ROWS_PER_HIT > k,
+            None => pursuit.collector.reach() < 1.0 && count > LEAST_ROWS_PER_HIT,
         };
         let tables = can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes));
         let bounds = tables.filter(Tables::is_telling).map(|tables| Bounds {
+            mask: &accepted.mask,
             tables,
             ranges: Ranges::new(segment, &pursuit.shapes, scan.weights.sum()),
             tally: None,
@@ -132,38 +143,33 @@ impl<'s, 'a> Sweep<'s, 'a> {
                 .has_fine_codes()
                 .then(|| Fine::new(segment, &pursuit.shapes, scan.weights.sum())),
         });
-        let mut sweep = Self { bounds, ..Self::unbounded(scan, level, segment_index, pursuit) };
+        let mut sweep = Self {
+            scan,
+            level,
+            segment_index,
+            segment,
+            pursuit,
+            accepted,
+            bounds,
+            awaiting_fine: Vec::new(),
+            awaiting_exact: Vec::new(),
+        };
         if let Some(k) = sweep.pursuit.collector.unbounded_count() {
             sweep.seed(k, scratch);
         }
         sweep
     }
 
-    pub(super) fn unbounded(
-        scan: &'s Scan<'a>,
-        level: Level,
-        segment_index: usize,
-        pursuit: &'s mut Pursuit<'a>,
-    ) -> Self {
-        let (segment, awaiting_fine, awaiting_exact) =
-            (&*scan.repository.segments[segment_index], Vec::new(), Vec::new());
-        Self { scan, level, segment_index, segment, pursuit, bounds: None, awaiting_fine, awaiting_exact }
-    }
-
-    /// Offers the collector these records, in place of any visit.
-    pub(super) fn score_listed(&mut self, positions: &[u32], scratch: &mut Scratch) {
-        for positions in positions.chunks(4 * REFINED_AT_ONCE) {
-            positions.clone_into(&mut scratch.positions);
-            self.score(&mut scratch.positions, &mut scratch.totals);
-        }
-    }
-
     /// Finds a first reach.
     fn seed(&mut self, k: usize, scratch: &mut Scratch) {
         let Some(Bounds { tables, .. }) = &mut self.bounds else { return };
         tables.make_for_ranking(self.level);
-        let count = if self.scan.search.filter.is_some() { 16 * k } else { k + k / 4 + 2 };
-        let mut seeds = likely_nearest(self.level, &tables.stages, self.segment, k, count);
+        let count = match self.accepted.is_settled() {
+            true => k + k / 4 + 2,
+            false => ((2 * k + 8) as f64 / self.accepted.share) as usize,
+        };
+        let mut seeds =
+            likely_nearest(self.level, &tables.stages, self.segment, &self.accepted.mask, k, count);
         // The sweep meets these records again, so only their reach is kept.
         let collector =
             std::mem::replace(&mut self.pursuit.collector, Collector::new(Goal::Nearest(k), false));
@@ -214,30 +220,29 @@ impl<'s, 'a> Sweep<'s, 'a> {
         }
         ready.extend(survivors);
         if let Some(fine) = self.bounds.as_ref().and_then(|bounds| bounds.fine.as_ref()) {
-            announce(level, segment.all_fine(), width, survivors);
+            announce(level, &segment.codes().fine, width, survivors);
             std::mem::swap(&mut ready, &mut self.awaiting_fine);
             fine.retain(level, segment, self.pursuit.collector.reach(), &mut ready);
         }
-        announce(level, segment.all_cells(), width, &ready);
+        announce_cells(self.scan, level, segment, &ready);
         self.awaiting_exact = ready;
     }
 
-    /// Drops the positions that the filter refuses, and scores the rest.
+    fn accepts(&self, position: usize) -> bool {
+        self.pursuit.query.own != Some((self.segment_index, position)) && self.accepted.passes(position)
+    }
+
+    /// Drops the positions that are not accepted, and scores the rest.
     fn score(&mut self, positions: &mut Vec<u32>, totals: &mut Vec<Total>) {
-        let (scan, ids, query) = (self.scan, self.segment.ids(), self.pursuit.query);
-        if query.own.is_some() || scan.search.filter.is_some() {
-            positions.retain(|&position| scan.accepts(&query, ids, (self.segment_index, position as usize)));
+        if self.pursuit.query.own.is_some() || !self.accepted.is_settled() {
+            positions.retain(|&position| self.accepts(position as usize));
         }
         self.score_accepted(positions, totals);
     }
 
-    /// Scores every record of `tiles` that the filter accepts.
+    /// Scores every accepted record of `tiles`.
     fn score_all(&mut self, tiles: Range<usize>, scratch: &mut Scratch) {
-        let (scan, ids, query, index) =
-            (self.scan, self.segment.ids(), self.pursuit.query, self.segment_index);
-        let tile_rows = TILE_BLOCKS * BLOCK_ROWS;
-        let rows = tiles.start * tile_rows..self.segment.len().min(tiles.end * tile_rows);
-        let mut accepted = rows.filter(|&position| scan.accepts(&query, ids, (index, position)));
+        let mut accepted = self.accepted.mask.positions_in(tiles);
         loop {
             scratch.positions.clear();
             scratch
@@ -246,17 +251,16 @@ impl<'s, 'a> Sweep<'s, 'a> {
             if scratch.positions.is_empty() {
                 return;
             }
-            self.score_accepted(&scratch.positions, &mut scratch.totals);
+            self.score(&mut scratch.positions, &mut scratch.totals);
         }
     }
 
     fn score_accepted(&mut self, positions: &[u32], totals: &mut Vec<Total>) {
         let (scan, segment, Pursuit { exact, collector, .. }) = (self.scan, self.segment, &mut *self.pursuit);
-        let ids = segment.ids();
         exact.begin(scan, self.level, segment, positions, totals);
         for (&position, &total) in positions.iter().zip(totals.iter()) {
             if let Some(distance) = exact.finish(scan, segment, position as usize, total, collector.reach()) {
-                collector.offer(Hit { id: ids.at(position as usize), distance });
+                collector.offer(Hit { id: segment.roster.id_at(position as usize), distance });
             }
         }
     }

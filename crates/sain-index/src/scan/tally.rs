@@ -35,12 +35,12 @@ impl<'a> Tally<'a> {
         let (_, least_weight) = counted.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 > 0.0)?;
 
         let mut tally = Self {
-            bitmaps: [[segment.bitmap(0); 2]; TALLIED_COLUMNS],
+            bitmaps: [[segment.codes().bitmap(0); 2]; TALLIED_COLUMNS],
             has_cheap_gaps: false,
             criteria: 0,
             least_weight,
             needed: 0,
-            blocks: vec![u64::MAX; segment.bitmap(0).blocks.len()],
+            blocks: vec![u64::MAX; segment.codes().bitmap(0).blocks.len()],
         };
         for &slot in &codebook.tallied {
             let (shape, bins) = (&shapes[slot], &codebook.columns[slot]);
@@ -48,7 +48,7 @@ impl<'a> Tally<'a> {
                 let own = bins.of_category(shape.centre).map(usize::from);
                 let gap = (bins.has_gaps() && shape.gap != Some(1.0)).then(|| bins.spans.len() - 1);
                 if let Some(first) = own.or(gap) {
-                    let bitmap = |bin| segment.bitmap(first_bitmap + bin);
+                    let bitmap = |bin| segment.codes().bitmap(first_bitmap + bin);
                     let [own, cheap] = &mut tally.bitmaps[tally.criteria];
                     (*own, *cheap) = (bitmap(first), gap.map_or(*cheap, bitmap));
                 }

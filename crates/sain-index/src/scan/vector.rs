@@ -12,6 +12,7 @@ use crate::segment::CODES;
 const CACHE_LINE: usize = 64;
 /// Rows are fetched this many bytes ahead of their use.
 const BYTES_AHEAD: usize = 4096;
+const LEAST_ROWS_AHEAD: usize = 4;
 
 #[inline(always)]
 pub(super) fn broadcast<S: Simd>(simd: S, table: &[u8; CODES]) -> u8x64<S> {
@@ -92,7 +93,7 @@ impl Lookahead {
     #[inline(always)]
     pub(super) fn new<S: Simd, T>(simd: S, rows: &[T], width: usize, positions: &[u32]) -> Self {
         let row_bytes = width * size_of::<T>();
-        let rows_ahead = BYTES_AHEAD.div_ceil(row_bytes.max(2 * CACHE_LINE));
+        let rows_ahead = BYTES_AHEAD.div_ceil(row_bytes.max(2 * CACHE_LINE)).max(LEAST_ROWS_AHEAD);
         let lookahead = Self { start: rows.as_ptr().cast(), row_bytes, rows_ahead };
         for &position in positions.iter().take(rows_ahead) {
             lookahead.fetch(simd, position);
@@ -134,13 +135,3 @@ pub(super) fn announce<T>(level: Level, rows: &[T], width: usize, positions: &[u
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub(super) struct Aligned<T>(pub(super) T);
-
-/// The positions of the set bits, lowest first.
-#[inline(always)]
-pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize % 64);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
-}

@@ -18,8 +18,10 @@ const CANDIDATE_EDGES: usize = 128;
 /// How one segment codes one scalar criterion.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Bins {
-    /// Each bin's least and greatest coordinate, or its own number if it holds categories. NaN marks the bin of gaps.
+    /// Each bin's least and greatest bounded coordinate, or its own number if it holds categories. NaN marks the bin of gaps.
     pub(crate) spans: Vec<[f64; 2]>,
+    /// Each bin's least and greatest cell. Empty if the cells are dictionary codes.
+    pub(crate) extremes: Vec<[f64; 2]>,
     /// Each category's bin. Empty unless the cells are dictionary codes.
     pub(crate) of_category: Vec<u8>,
     /// The coordinate of fine code 0, and the width of one fine code, if the criterion is ordered.
@@ -53,6 +55,14 @@ impl Bins {
         }
     }
 
+    /// Whether a cell, at this bounded coordinate, can be read from the bins.
+    pub(crate) fn reveal(&self, cell: f64, coordinate: f64) -> bool {
+        let is_grid_end = |[origin, step]: [f64; 2]| {
+            coordinate == origin || (origin + FINE_STEPS * step - coordinate).abs() < 1e-12
+        };
+        self.extremes.as_flattened().contains(&cell) || self.fine_grid.is_some_and(is_grid_end)
+    }
+
     /// A typical distance between the values of two bins.
     pub(crate) fn apart(&self, a: usize, b: usize) -> f64 {
         let middle = |bin: usize| (self.spans[bin][0] + self.spans[bin][1]) / 2.0;
@@ -63,11 +73,19 @@ impl Bins {
     pub(crate) fn fit(criterion: &ScalarCriterion, cells: &[f64]) -> Binned {
         let has_gaps = cells.iter().any(|cell| cell.is_nan());
         let room = CODES - usize::from(has_gaps);
-        let coordinates: Vec<f64> = cells.iter().map(|&cell| criterion.coordinate(cell)).collect();
+        let coordinates: Vec<f64> = cells.iter().map(|&cell| criterion.bounded(cell)).collect();
         let (mut bins, mut coarse) = match criterion.code_count() {
             Some(count) => categories(&coordinates, count, room),
             None => intervals(&coordinates, room, criterion.term().distance().is_ordered()),
         };
+        if criterion.code_count().is_none() {
+            bins.extremes = vec![[f64::INFINITY, f64::NEG_INFINITY]; bins.spans.len()];
+            for (&bin, &cell) in coarse.iter().zip(cells).filter(|(_, cell)| !cell.is_nan()) {
+                let [low, high] = &mut bins.extremes[usize::from(bin)];
+                (*low, *high) =
+                    (if cell < *low { cell } else { *low }, if cell > *high { cell } else { *high });
+            }
+        }
         if has_gaps {
             let gap_bin = bins.spans.len() as u8;
             coarse
@@ -98,7 +116,7 @@ fn categories(codes: &[f64], count: usize, room: usize) -> (Bins, Vec<u8>) {
     }
     let coarse = codes.iter().map(|&code| of_category.get(code as usize).copied().unwrap_or(0)).collect();
     (
-        Bins { spans: (0..loads.len()).map(|bin| [bin as f64; 2]).collect(), of_category, fine_grid: None },
+        Bins { spans: (0..loads.len()).map(|bin| [bin as f64; 2]).collect(), of_category, ..Bins::default() },
         coarse,
     )
 }
@@ -131,7 +149,7 @@ fn intervals(coordinates: &[f64], room: usize, is_ordered: bool) -> (Bins, Vec<u
     let inner = (sample[tail], sample[sample.len() - 1 - tail]);
     let (low, high) = if inner.0 < inner.1 { inner } else { (least, greatest) };
     let fine_grid = is_ordered.then_some([low, ((high - low) / FINE_STEPS).max(1e-12)]);
-    (Bins { spans: spans[..=chosen.len()].to_vec(), of_category: Vec::new(), fine_grid }, coarse)
+    (Bins { spans: spans[..=chosen.len()].to_vec(), fine_grid, ..Bins::default() }, coarse)
 }
 
 /// Each bin's least value, from the second bin on. A bound loses about half a bin's width, which

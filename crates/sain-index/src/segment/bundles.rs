@@ -36,7 +36,7 @@ pub(crate) struct Strand {
 }
 
 impl Strand {
-    fn adds(&self, code: u8) -> f32 {
+    pub(super) fn adds(&self, code: u8) -> f32 {
         self.factor * f32::from(if code == FINE_MISSING { self.stand_in.unwrap_or(0) } else { code })
     }
 }
@@ -125,13 +125,23 @@ pub(super) fn arranged(strands: &[Strand], binned: &[Binned], rows: usize) -> (V
 
     let mut ranges = vec![[[[0.0; TILE_BLOCKS]; 2]; BUNDLES]; rows.div_ceil(BLOCK_ROWS * TILE_BLOCKS)];
     for (block, records) in records.chunks(BLOCK_ROWS).enumerate() {
-        for (bundle, [lows, highs]) in ranges[block / TILE_BLOCKS].iter_mut().enumerate() {
-            let sums = records.iter().map(|record| record.0[bundle]);
-            lows[block % TILE_BLOCKS] = sums.clone().fold(f32::MAX, f32::min);
-            highs[block % TILE_BLOCKS] = sums.fold(f32::MIN, f32::max);
-        }
+        set_ranges(
+            &mut ranges[block / TILE_BLOCKS],
+            block % TILE_BLOCKS,
+            records.iter().map(|record| record.0),
+        );
     }
     (records.iter().map(|record| record.1).collect(), ranges)
+}
+
+/// Sets one block's ranges from its records' sums.
+pub(super) fn set_ranges(tile: &mut TileRanges, block: usize, records: impl Iterator<Item = [f32; BUNDLES]>) {
+    tile.iter_mut().for_each(|[lows, highs]| (lows[block], highs[block]) = (f32::MAX, f32::MIN));
+    for sums in records {
+        for ([lows, highs], sum) in tile.iter_mut().zip(sums) {
+            (lows[block], highs[block]) = (lows[block].min(sum), highs[block].max(sum));
+        }
+    }
 }
 
 /// Halves the records on their widest sum, always between two blocks.

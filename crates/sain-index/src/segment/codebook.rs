@@ -101,10 +101,6 @@ impl Codebook {
         self.tallied.is_empty()
     }
 
-    pub(crate) fn has_category(&self, slot: usize, code: usize) -> bool {
-        self.columns[slot].of_category(code as f64).is_some()
-    }
-
     pub(super) fn is_consistent(&self) -> bool {
         let code_count = |lane: &Lane| {
             lane.slots.iter().try_fold(1, |used: usize, &slot| {
@@ -113,6 +109,7 @@ impl Codebook {
         };
         self.lanes.iter().all(|lane| code_count(lane).is_some_and(|count| count > 0))
             && self.strands.iter().all(|strand| strand.slot < self.columns.len() && strand.bundle < BUNDLES)
+            && (self.strands.is_empty() || self.has_fine_codes())
             && self.tallied.len() <= TALLIED_COLUMNS
             && self.tallied.iter().all(|&slot| slot < self.columns.len())
     }

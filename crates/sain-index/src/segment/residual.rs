@@ -70,7 +70,7 @@ impl Residuals {
                 {
                     // `max` turns the NaN of a gap, or of a bin without a middle, into 0.
                     *residual += weights[slot]
-                        * (criteria[slot].coordinate(cell) - middles[slot][usize::from(bin) % CODES])
+                        * (criteria[slot].bounded(cell) - middles[slot][usize::from(bin) % CODES])
                             .abs()
                             .max(0.0);
                 }

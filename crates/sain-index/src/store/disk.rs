@@ -1,7 +1,7 @@
 //! Every operation that changes the disk, so that tests can make each one fail.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use sain_core::{Error, Result};
@@ -44,10 +44,10 @@ pub(super) fn lock(path: &Path) -> Result<File> {
 }
 
 /// Writes and syncs a file that does not exist yet. It is locked, where locks work, until it is dropped.
-pub(super) fn write_new(path: &Path, parts: &[&[u8]]) -> Result<File> {
+pub(super) fn write_new(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<File> {
     let mut file = attempt(path, || owner_only().create_new(true).open(path))?;
     let _ = file.lock();
-    parts.iter().try_for_each(|part| attempt(path, || file.write_all(part)))?;
+    attempt(path, || write(&mut file))?;
     attempt(path, || file.sync_all()).map(|()| file)
 }
 

@@ -2,15 +2,18 @@
 
 use std::path::Path;
 
-use sain_core::{Column, RecordId, Result, Table};
+use sain_core::{Column, ErrorKind, RecordId, Result, Table};
 
 use super::disk::OPERATIONS_LEFT;
 use crate::{Repository, Writer};
 
 fn patients(count: usize, ward: &str) -> Table {
     let wards = (0..count).map(|row| if row == 1 { ward } else { "general" });
-    Table::new([Column::numeric("age", (0..count).map(|row| row as f64)), Column::nominal("ward", wards)])
-        .unwrap()
+    Table::new([
+        Column::numeric("age", (0..count).map(|row| (row % 90) as f64)),
+        Column::nominal("ward", wards),
+    ])
+    .unwrap()
 }
 
 fn state(path: &Path) -> Option<Table> {
@@ -22,7 +25,7 @@ fn assert_atomic(starts_stored: bool, change: impl Fn(&Path) -> Result<()>) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("ward.sain");
         if starts_stored {
-            Repository::new(&patients(40, "isolation")).unwrap().save(&path).unwrap();
+            Repository::new(&patients(2100, "isolation")).unwrap().save(&path).unwrap();
             Writer::open(&path).unwrap().add(&patients(5, "burns")).unwrap();
         }
         (folder, path)
@@ -37,13 +40,18 @@ fn assert_atomic(starts_stored: bool, change: impl Fn(&Path) -> Result<()>) {
         let (_folder, path) = prepared();
         OPERATIONS_LEFT.set(successes);
         let result = change(&path);
-        OPERATIONS_LEFT.set(usize::MAX);
+        let none_failed = OPERATIONS_LEFT.replace(usize::MAX) > 0;
         let after = state(&path);
         assert!(
             after == new || (after == old && result.is_err()),
             "a third state after {successes} operations"
         );
-        if result.is_ok() {
+        if after == new
+            && let Err(error) = &result
+        {
+            assert!(error.kind() == ErrorKind::Io && error.to_string().contains("is committed"), "{error}");
+        }
+        if result.is_ok() && none_failed {
             return assert!(successes >= 8, "only {successes} operations could fail");
         }
         if after == old {
@@ -51,7 +59,7 @@ fn assert_atomic(starts_stored: bool, change: impl Fn(&Path) -> Result<()>) {
             assert_eq!(state(&path), new);
         }
         // Even a change that is refused clears what the failed one left.
-        assert!(Writer::open(&path).unwrap().remove(&[RecordId(999)]).is_err());
+        assert!(Writer::open(&path).unwrap().remove(&[RecordId(9999)]).is_err());
         assert_eq!(path.read_dir().unwrap().count(), 2 + Repository::open(&path).unwrap().segments.len());
     }
 }
@@ -69,7 +77,8 @@ fn adding_is_atomic() {
 
 #[test]
 fn removing_and_replacing_are_atomic() {
-    assert_atomic(true, |path| Writer::open(path)?.remove(&[RecordId(1), RecordId(41)]));
+    assert_atomic(true, |path| Writer::open(path)?.remove(&[RecordId(1), RecordId(2101)]));
+    assert_atomic(true, |path| Writer::open(path)?.remove(&[RecordId(9)]));
     assert_atomic(true, |path| {
         Writer::open(path)?.replace(&[RecordId(7), RecordId(1)], &patients(2, "renal"))
     });

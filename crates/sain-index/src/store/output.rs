@@ -1,7 +1,7 @@
 //! The one way in which reports, models and tables reach the disk.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -43,7 +43,8 @@ pub fn write_output(
     remove_abandoned(&target);
     let unique = format!("{}-{}.{PARTIAL}", std::process::id(), WRITES.fetch_add(1, Ordering::Relaxed));
     let partial = disk::beside(&target, &unique);
-    let written = disk::write_new(&partial, &[bytes]).and_then(|_held| disk::rename(&partial, &target));
+    let written = disk::write_new(&partial, |file| file.write_all(bytes))
+        .and_then(|_held| disk::rename(&partial, &target));
     if let Err(Error::Io { source, .. }) = written {
         let _ = disk::remove(&partial);
         return Err(Error::io(path, source));
@@ -78,9 +79,7 @@ fn replaceable(path: &Path, kind: &str, is_own_kind: impl Fn(&[u8]) -> bool) -> 
         let Ok(next) = fs::read_link(&target) else { break };
         target = disk::parent(&target).join(next);
     }
-    if fs::canonicalize(disk::parent(&target)).map_err(failed)?.ancestors().any(Repository::is_stored_at) {
-        return refused("it lies inside a repository".into());
-    }
+    refuse_inside_repository(&target)?;
     let mut start = Vec::new();
     if target.exists() {
         File::open(&target)
@@ -91,6 +90,15 @@ fn replaceable(path: &Path, kind: &str, is_own_kind: impl Fn(&[u8]) -> bool) -> 
         return refused(format!("it is not {kind}, so it is not overwritten"));
     }
     Ok(Some(target))
+}
+
+/// Also fails if the path's folder does not exist.
+pub(super) fn refuse_inside_repository(path: &Path) -> Result<()> {
+    let folder = fs::canonicalize(disk::parent(path)).map_err(|error| Error::io(path, error))?;
+    match folder.ancestors().any(Repository::is_stored_at) {
+        true => Err(Error::data("it lies inside a repository", "choose another folder").in_file(path)),
+        false => Ok(()),
+    }
 }
 
 /// Removes what killed writes of `target` left. A living writer holds its file's lock.

@@ -1,9 +1,11 @@
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sain_core::{RecordId, Result, Schema, Table};
-use sain_encode::FittedMetric;
+use sain_core::{Error, RecordId, Result, Schema, Table};
+use sain_encode::{Distances, FittedMetric};
 
-use super::{LOCK_FILE, disk, map, publish, segment_number, sweep};
+use super::manifest::{State, unfinished};
+use super::{LOCK_FILE, disk};
 use crate::Repository;
 
 /// Changes a stored repository, reading and writing only the segments that a change touches.
@@ -28,69 +30,135 @@ use crate::Repository;
 #[derive(Clone, Debug)]
 pub struct Writer {
     folder: PathBuf,
+    distances: Distances,
     schema: Schema,
     metric: FittedMetric,
+    /// The latest state that any clone has seen. Its segments need not be read again.
+    latest: Arc<Mutex<Arc<State>>>,
+    notes: Arc<Mutex<Vec<String>>>,
+}
+
+/// The guarded values are whole at every moment, so a panic elsewhere leaves them usable.
+fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Writer {
     /// Prepares to change the repository at `path`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let catalogue = map(path.as_ref())?.catalogue;
-        Ok(Self { folder: path.as_ref().to_owned(), schema: catalogue.schema, metric: catalogue.metric })
+        Self::open_with(path, &Distances::new())
     }
 
-    /// The columns that added records must have.
+    /// As [`Self::open`], for a repository that was saved with [distances of your own](Repository::open_with).
+    pub fn open_with(path: impl AsRef<Path>, distances: &Distances) -> Result<Self> {
+        let state = distances.supply(|| State::read(path.as_ref(), None, false))?;
+        Ok(Self {
+            folder: path.as_ref().to_owned(),
+            distances: distances.clone(),
+            schema: state.repository.schema().clone(),
+            metric: state.repository.metric().clone(),
+            latest: Arc::new(Mutex::new(Arc::new(state))),
+            notes: Arc::default(),
+        })
+    }
+
+    /// The columns that added records must have, as they were on opening.
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
 
-    /// The metric as it was on opening. Encoding records with it flags what it has never seen.
+    /// The metric as it was on opening.
     pub fn metric(&self) -> &FittedMetric {
         &self.metric
     }
 
+    /// As [`Repository::undecided_columns`].
+    pub fn undecided_columns(&self) -> Vec<String> {
+        guard(&self.latest).repository.undecided_columns().into_iter().map(str::to_owned).collect()
+    }
+
+    /// As [`Repository::ids_of_key`].
+    pub fn ids_of_key(&self, key: impl ToString) -> Result<Vec<RecordId>> {
+        self.current(false)?.repository.ids_of_key(key)
+    }
+
+    /// What the user should know about the last change through this writer or a clone of it.
+    pub fn notes(&self) -> Vec<String> {
+        guard(&self.notes).clone()
+    }
+
+    /// The repository as it is stored now, ready to be searched. It never waits for a change, and reads
+    /// only the segments that this writer has not seen, so a service can take one for each request.
+    pub fn snapshot(&self) -> Result<Repository> {
+        Ok(self.current(true)?.repository.clone())
+    }
+
     /// As [`Repository::add`].
     pub fn add(&self, table: &Table) -> Result<Vec<RecordId>> {
-        self.change(|repository| repository.add(table))
+        self.change(false, |repository| repository.add(table))
+    }
+
+    /// As [`Repository::upsert`].
+    pub fn upsert(&self, table: &Table) -> Result<Vec<RecordId>> {
+        self.change(true, |repository| repository.upsert(table))
     }
 
     /// As [`Repository::replace`].
     pub fn replace(&self, ids: &[RecordId], table: &Table) -> Result<()> {
-        self.change(|repository| repository.replace(ids, table))
+        self.change(true, |repository| repository.replace(ids, table))
     }
 
     /// As [`Repository::remove`]. Once it returns, the records are in none of the repository's files.
     pub fn remove(&self, ids: &[RecordId]) -> Result<()> {
-        self.change(|repository| repository.remove(ids))
+        self.change(true, |repository| repository.remove(ids))
     }
 
-    /// Removes every record that has one of these [keys](Repository::ids_of_keys), and returns their ids.
+    /// As [`Repository::remove_keys`].
     pub fn remove_keys<S: AsRef<str>>(&self, keys: &[S]) -> Result<Vec<RecordId>> {
-        self.change(|repository| {
-            let ids = repository.ids_of_keys(keys)?;
-            repository.remove(&ids).map(|()| ids)
-        })
+        self.change(true, |repository| repository.remove_keys(keys))
     }
 
     /// As [`Repository::refit`].
     pub fn refit(&self) -> Result<()> {
-        self.change(Repository::refit)
+        self.change(false, Repository::refit)
     }
 
-    fn change<T>(&self, apply: impl FnOnce(&mut Repository) -> Result<T>) -> Result<T> {
+    fn current(&self, whole: bool) -> Result<Arc<State>> {
+        let known = Arc::clone(&guard(&self.latest));
+        let state = Arc::new(self.distances.supply(|| State::read(&self.folder, Some(&known), whole))?);
+        // Ids mean other records in another repository, or in a backup from before they were given out.
+        if !state.history.follows(known.history) {
+            let problem = "another repository, or an earlier copy, has taken its place since it was opened";
+            return Err(Error::data(problem, "open it again").in_file(&self.folder));
+        }
+        self.remember(&state);
+        Ok(state)
+    }
+
+    fn remember(&self, state: &Arc<State>) {
+        let mut latest = guard(&self.latest);
+        if state.history.follows(latest.history) {
+            *latest = Arc::clone(state);
+        }
+    }
+
+    fn change<T>(&self, erases: bool, apply: impl FnOnce(&mut Repository) -> Result<T>) -> Result<T> {
         let _lock = disk::lock(&self.folder.join(LOCK_FILE))?;
-        let mut repository = map(&self.folder)?;
+        let before = self.current(false)?;
         // A writer that was killed may have left a removed record's file. Repeating the removal
         // fails on the unknown id, but must still erase that file.
-        let live: Vec<u64> = repository
-            .segments
-            .iter()
-            .filter_map(|segment| segment_number(&segment.source()?.path))
-            .collect();
-        disk::sync_folder(&self.folder)?;
-        sweep(&self.folder, &live)?;
+        before.clean_up(&self.folder)?;
+        let mut repository = before.repository.clone();
         let result = apply(&mut repository)?;
-        publish(&repository, &self.folder, true)?;
+        let mut notes = std::mem::take(&mut repository.notes);
+        let after = Arc::new(State::commit(&self.folder, repository, Some(&before))?);
+        self.remember(&after);
+        match after.clean_up(&self.folder).map_err(|error| unfinished(&self.folder, &error)) {
+            // Success would claim an erasure that has not happened.
+            Err(error) if erases => return Err(error),
+            cleaned => notes.extend(cleaned.err().map(|error| error.to_string())),
+        }
+        *guard(&self.notes) = notes;
         Ok(result)
     }
 }

@@ -118,14 +118,78 @@ fn an_expert_and_a_user_can_give_their_own_distances() {
 }
 
 #[test]
-fn an_extreme_query_is_clamped_and_flagged_and_changes_no_other_answer() {
+fn an_extreme_query_is_flagged_and_changes_no_other_answer() {
     let (repository, search) = (Repository::new(&numbers(&[1.0, 2.0, 5.0])).unwrap(), Search::ranking());
     let beside = repository.search(&numbers(&[3.0, 1e300]), &search).unwrap();
     assert_eq!(beside[0], repository.search(&numbers(&[3.0]), &search).unwrap()[0]);
     assert_eq!(
         (beside[1].hits[0].distance, &beside[1].flags[..]),
-        (0.0, &[Flag::OutOfRange("x".into())][..])
+        (1.0, &[Flag::OutOfRange("x".into())][..])
     );
+}
+
+#[test]
+fn a_value_outside_a_scale_keeps_its_place_and_its_term_is_capped() {
+    let declared_range = Scale::Declared { low: 0.6, high: 1.2 };
+    let field = || Field::new("x", Kind::Numeric);
+    let fields = [Scale::Range, Scale::Rank, Scale::Robust, declared_range].map(|scale| field().scale(scale));
+    for field in fields.into_iter().chain([field().lattice()]) {
+        let mut repository = Repository::new(&declared(field.clone(), [0.6, 0.9, 1.2])).unwrap();
+        repository.add(&numbers(&[9.0, 1.5, 9.3, -100.0])).unwrap();
+        let all = repository.table().unwrap();
+        for (row, matches) in repository.search(&all, &Search::ranking()).unwrap().iter().enumerate() {
+            assert_eq!((matches.hits[0].id.0, matches.hits[6].distance), (row as u64, 1.0), "{field:?}");
+            assert!(matches.hits[1].distance > 0.4, "{field:?}");
+        }
+    }
+    let table = numbers(&[0.0, 10.0, GAP]);
+    assert_eq!(distances(&table, record! { "x" => 12 }), [1.0, 0.2, 1.0]);
+    for (query, mean) in [(12, 0.6), (-4, 0.7), (1000, 1.0)] {
+        assert_eq!(
+            distances_under(Metric::new().missing(MissingRule::Expected), &table, record! { "x" => query })
+                [2],
+            mean
+        );
+    }
+}
+
+#[test]
+fn a_distance_outside_its_range_is_an_error() {
+    for bad in [f64::NAN, 2.0, -0.1] {
+        let metric =
+            Metric::new().distance("x", move |a: &Value, _: &Value| if *a == 7.into() { bad } else { 0.5 });
+        let repository = Repository::fit(&numbers(&[1.0, 2.0]), &metric).unwrap();
+        let search = |x: i32| repository.search_one(&record! { "x" => x }, &Search::nearest(1));
+        let error = search(7).unwrap_err().to_string();
+        assert!(error.contains(&format!("column \"x\": your distance \"x\" returned {bad}")), "{error}");
+        assert!(search(1).is_ok());
+    }
+}
+
+#[test]
+fn a_named_column_may_be_dropped_by_a_selection_but_not_misspelt() {
+    let table =
+        Table::new([Column::numeric("age", [40.0, 80.0]), Column::numeric("crp", [1.0, 9.0])]).unwrap();
+    let selected = table.retain(|column| column.name() == "age");
+    for name in ["crp", "cpr"] {
+        for metric in
+            [Metric::new().weights([(name, 2.0)]), Metric::new().distance(name, |_: &Value, _: &Value| 0.0)]
+        {
+            assert_eq!(metric.fit(&selected).is_ok(), name == "crp");
+        }
+    }
+}
+
+#[test]
+fn a_column_that_was_empty_or_constant_is_fitted_once_it_has_values() {
+    let first = record! { "dose" => 5, "stage" => Missing, "crp" => Missing };
+    let mut repository = Repository::new(&Table::from_records(&[first]).unwrap()).unwrap();
+    let later = [(15, "I", 2), (10, "II", 6)]
+        .map(|(dose, stage, crp)| record! { "dose" => dose, "stage" => stage, "crp" => crp });
+    repository.add(&Table::from_records(&later).unwrap()).unwrap();
+    let nearest =
+        repository.search_one(&record! { "dose" => 11, "stage" => "II", "crp" => 4 }, &Search::nearest(1));
+    assert_eq!(nearest.unwrap().hits[0].distance, 0.2);
 }
 
 #[test]
@@ -192,6 +256,12 @@ fn bad_input_gets_an_error_that_names_it() {
     assert!(message(record! { "x" => "12O" }, Search::nearest(1)).contains("\"12O\" is not a number"));
     assert!(message(record! { "x" => f64::INFINITY }, Search::nearest(1)).contains("infinite"));
     assert!(message(record! { "x" => 1 }, Search::nearest(0)).contains("k is 0"));
+    assert!(message(record! { "x" => 1 }, Search::within(2.5)).contains("from 0 to 1"));
+    assert!(message(record! { "x" => 1 }, Search::beyond(2.5)).contains("from 0 to 1"));
+    assert!(
+        message(record! { "x" => 1 }, Search::nearest(1).matching("y>1").unwrap())
+            .contains("no column \"y\"")
+    );
     for bad in [-0.1, f64::NAN] {
         assert!(message(record! { "x" => 1 }, Search::within(bad)).contains("delta"));
         assert!(message(record! { "x" => 1 }, Search::nearest(1).weights([("x", bad)])).contains("weight"));

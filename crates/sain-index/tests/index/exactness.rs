@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::prelude::*;
-use sain_core::{RecordId, Table};
+use sain_core::{Column, Condition, RecordId, Role, Table};
 use sain_encode::{FittedMetric, Metric};
 use sain_index::{Engine, Hit, Matches, Repository, Search};
 use sain_metric::MissingRule;
@@ -23,7 +23,33 @@ fn case(seed: u64, records: usize, columns: usize, rule: MissingRule) -> (Reposi
     (repository, rows(&all, records - 1..records + QUERIES))
 }
 
-fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
+/// A condition on a random column, at one of its values.
+pub(crate) fn condition(table: &Table, rng: &mut impl Rng) -> Option<Condition> {
+    let column = table.columns().choose(rng).filter(|column| column.kind().is_scalar())?;
+    let value = Some(column.get(rng.random_range(0..table.len()))).filter(|value| !value.is_missing())?;
+    let signs =
+        if column.numbers().is_some() { &["=", "!=", "<", "<=", ">", ">="][..] } else { &["=", "!="] };
+    format!("{}{}{value}", column.name(), signs.choose(rng)?).parse().ok()
+}
+
+/// The conditions are tested on the table, and the plain scan is given the ids that meet them.
+pub(crate) fn assert_conditions_hold(repository: &Repository, queries: &Table, rng: &mut impl Rng) {
+    let table = repository.table().unwrap();
+    for count in [1, 1, 1, 2, 3] {
+        let conditions = Vec::from_iter((0..count).filter_map(|_| condition(&table, rng)));
+        let meets = Search::nearest(6).filter(Condition::filter(&conditions, &table).unwrap());
+        // One query alone tests records as it meets them, and several test them all beforehand.
+        for queries in [&rows(queries, 1..2), queries] {
+            let expected = repository.search(queries, &meets.clone().engine(Engine::plain())).unwrap();
+            for engine in Engine::available().into_iter().chain([Engine::plain()]) {
+                let search = Search::nearest(6).conditions(conditions.clone()).engine(engine);
+                assert_eq!(repository.search(queries, &search).unwrap(), expected, "{search:?}");
+            }
+        }
+    }
+}
+
+pub(crate) fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
     let mut rng = seeded(seed);
     let ranking = repository.search(queries, &Search::nearest(60).engine(Engine::plain())).unwrap();
     let at_a_record = ranking[1].hits.choose(&mut rng).map_or(0.1, |hit| hit.distance);
@@ -38,6 +64,7 @@ fn assert_engines_agree(repository: &Repository, queries: &Table, seed: u64) {
         Search::within(at_a_record),
         Search::within(0.0),
     ];
+    assert_conditions_hold(repository, queries, &mut rng);
     for search in searches {
         let expected = repository.search(queries, &search.clone().engine(Engine::plain())).unwrap();
         for engine in Engine::available() {
@@ -154,11 +181,51 @@ fn correlated_numbers_give_the_plain_scans_bits() {
                 true => f64::NAN,
                 false => sign * factors[at % 3] + 0.02 * rng.random::<f64>(),
             };
-            sain_core::Column::numeric(format!("c{at}"), factors.iter().map(cell))
+            Column::numeric(format!("c{at}"), factors.iter().map(cell))
         };
         let all = Table::new((0..30).map(column)).unwrap();
         let (records, metric) = (rows(&all, 0..5970), Metric::new().missing(rule));
-        let repository = Repository::with_metric(metric.fit(&rows(&all, 0..100)).unwrap(), &records).unwrap();
-        assert_engines_agree(&repository, &rows(&all, 5970..6000), seed);
+        let mut repository =
+            Repository::with_metric(metric.fit(&rows(&all, 0..100)).unwrap(), &records).unwrap();
+        assert_engines_agree(&repository, &rows(&all, 5970..5985), seed);
+        (200..206).for_each(|id| repository.remove(&[RecordId(id)]).unwrap());
+        assert_engines_agree(&repository, &rows(&all, 198..208), seed);
+    }
+}
+
+#[test]
+fn conditions_on_keys_and_outcomes_hold() {
+    for seed in 0..6 {
+        let rng = &mut seeded(seed);
+        let (all, outcome) =
+            (table(rng, 9000, 3), |table: Table, name| table.with_role(name, Role::Outcome).unwrap());
+        let keys = Column::nominal(
+            "mrn",
+            (0..9000).map(|row| if row % 9 == 0 { String::new() } else { format!("P{}", row % 4000) }),
+        );
+        let all = all
+            .with_columns(all.columns().iter().cloned().chain([keys]))
+            .unwrap()
+            .with_role("mrn", Role::Key)
+            .unwrap();
+        let repository = Repository::new(&["c1", "c2"].into_iter().fold(all.clone(), outcome)).unwrap();
+        assert_conditions_hold(&repository, &rows(&all, 0..QUERIES), rng);
+    }
+}
+
+/// In a long segment a removal overwrites the record where it lies.
+#[test]
+fn removed_records_are_never_found() {
+    for (seed, rule) in (0..9).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].repeat(3)) {
+        let (mut repository, _) = case(seed, 6000, 4 + 3 * seed as usize, rule);
+        let (before, gone) = (repository.table().unwrap(), [17, 18, 700, 4000, 4001]);
+        gone.iter().for_each(|&id| repository.remove(&[RecordId(id as u64)]).unwrap());
+        assert_eq!(
+            repository.table().unwrap().columns(),
+            rows(&before, (0..6000).filter(|row| !gone.contains(row))).columns()
+        );
+        let found = repository.search(&rows(&before, gone), &Search::ranking()).unwrap();
+        assert!(found.iter().flat_map(|it| &it.hits).all(|hit| !gone.contains(&(hit.id.0 as usize))));
+        assert_engines_agree(&repository, &rows(&before, gone), seed);
     }
 }

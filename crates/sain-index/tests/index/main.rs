@@ -2,6 +2,8 @@
 
 mod edge_cases;
 mod exactness;
+mod keys;
+mod outputs;
 mod random;
 mod reference;
 mod rich;

@@ -158,10 +158,7 @@ impl Dataset {
     pub fn repository(&self, metric: &Metric) -> Result<Repository> {
         let repository = match (&self.source, &self.target) {
             (Source::Table(_), Some(target)) => Repository::labelled(&self.table()?, metric, target),
-            (Source::Table(_), None) => {
-                let table = self.table()?;
-                metric.fit(&table).and_then(|metric| Repository::with_metric(metric, &table))
-            }
+            (Source::Table(_), None) => Repository::fit(&self.table()?, metric),
             (Source::Stored(stored), _) => {
                 let frozen = stored.metric().settings().named_scale().unwrap_or_default();
                 if metric.named_scale().is_some_and(|scale| scale != frozen) {
