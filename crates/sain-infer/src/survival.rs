@@ -140,10 +140,7 @@ impl Baseline {
                 counted.get(counted.partition_point(|it| it.time < time)).map_or(0.0, |it| it.at_risk);
             curve.steps.push(SurvivalStep { time, probability, band, at_risk });
             for (incidence, estimated) in curve.incidence.iter_mut().zip(&estimate.incidence) {
-                incidence.points.push(match drop {
-                    Some(at) => no_narrower_than_wilsons(estimated.points[at], support),
-                    None => before_any_event(0.0),
-                });
+                incidence.points.push(drop.map_or_else(|| before_any_event(0.0), |at| estimated.points[at]));
             }
         }
         let mean = estimate.expected_time();
@@ -227,13 +224,4 @@ impl Baseline {
         }
         [fall, rise]
     }
-}
-
-/// On a dozen patients the delta method's band is too narrow. It should hold Wilson's, which is for no censoring.
-fn no_narrower_than_wilsons(point: CurvePoint, patients: f64) -> CurvePoint {
-    let widened = |band: Interval| {
-        let least = wilson(point.probability * patients, patients, band.level);
-        Interval::new(band.low.min(least.low), band.high.max(least.high), band.level)
-    };
-    CurvePoint { band: point.band.map(widened), ..point }
 }

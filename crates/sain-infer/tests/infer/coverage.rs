@@ -87,7 +87,9 @@ fn survival_bands_hold_the_true_curve_and_mean() {
 fn incidence_bands_hold_the_true_incidence() {
     for k in [11, 30] {
         let rng = &mut rng(k as u64);
-        let (known, new) = (uniform(20_000, rng), uniform(1000, rng));
+        // No two neighbourhoods share a record, so that chance moves the share by less than 0.01.
+        let new = uniform(4000, rng);
+        let known = new.repeat(k);
         let (mut times, mut causes) = (Vec::new(), Vec::new());
         for &x in &known {
             let (event, lost) = (-rng.random::<f64>().ln() / (0.4 + x), 2.5 * rng.random::<f64>());
