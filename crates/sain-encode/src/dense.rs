@@ -1,6 +1,8 @@
+use std::borrow::Cow;
+
 use ndarray::Array2;
 use rayon::prelude::*;
-use sain_core::{Cells, Column, Error, Flag, Kind, Prediction, Result, Schema, Table};
+use sain_core::{Cells, Column, Error, Field, Flag, Kind, Prediction, Result, Role, Schema, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::Dictionary;
@@ -294,10 +296,11 @@ impl TryFrom<StoredDense> for FittedDense {
 
 impl FittedDense {
     fn of_parts(table: &Table, part: impl Fn(&Column) -> Result<Part> + Sync) -> Result<Self> {
-        let table = table.criteria();
-        let fit = |column: &Column| part(column).map_err(|error| error.in_column(column.name()));
-        let parts: Vec<Result<Part>> = table.columns().par_iter().map(fit).collect();
-        StoredDense { schema: table.schema(), parts: parts.into_iter().collect::<Result<_>>()? }.try_into()
+        let criteria = Vec::from_iter(table.columns().iter().filter(|it| it.field().role == Role::Criterion));
+        let fit = |column: &&Column| part(column).map_err(|error| error.in_column(column.name()));
+        let parts: Vec<Result<Part>> = criteria.par_iter().map(fit).collect();
+        let schema = criteria.iter().map(|column| column.field().clone()).collect();
+        StoredDense { schema, parts: parts.into_iter().collect::<Result<_>>()? }.try_into()
     }
 
     /// Learns only what [`Self::qualify`] needs, for a model that has no use for the matrix.
@@ -361,29 +364,71 @@ impl FittedDense {
     /// Completes a model's answers to `queries`. Values that training never saw are flagged, and a
     /// blank query's answer becomes an abstention.
     pub fn qualify(&self, queries: &Table, mut answers: Vec<Prediction>) -> Result<Vec<Prediction>> {
-        let queries = queries.conform(&self.schema)?;
+        let queries = self.conformed(queries)?;
         for (part, column) in self.parts.iter().zip(queries.columns()) {
-            let (is_odd, flag): (Vec<bool>, fn(String) -> Flag) = match &part.values {
-                &Values::Number { range: (low, high), .. } if column.kind().holds_numbers() => {
-                    let numbers = column.numbers().unwrap_or_default();
-                    (numbers.iter().map(|&x| x < low || x > high).collect(), Flag::OutOfRange)
+            match (&part.values, column.cells()) {
+                (&Values::Number { range: (low, high), .. }, Cells::Numbers(numbers)) => {
+                    let odd = answers.iter_mut().zip(numbers).filter(|&(_, &x)| x < low || x > high);
+                    odd.for_each(|(answer, _)| answer.flags.push(Flag::OutOfRange(column.name().to_owned())));
                 }
-                Values::Categories { seen, .. } => {
-                    (codes(seen, column).iter().map(|&code| code < 0.0).collect(), Flag::UnseenCategory)
+                (Values::Categories { seen, .. }, _) => {
+                    let odd = answers.iter_mut().zip(codes(seen, column)).filter(|&(_, code)| code < 0.0);
+                    odd.for_each(|(answer, _)| {
+                        answer.flags.push(Flag::UnseenCategory(column.name().to_owned()))
+                    });
                 }
-                _ => continue,
-            };
-            let odd = answers.iter_mut().zip(is_odd).filter(|(_, is_odd)| *is_odd);
-            odd.for_each(|(answer, _)| answer.flags.push(flag(column.name().to_owned())));
+                _ => {}
+            }
         }
         let blank = answers.iter_mut().zip(0..queries.len()).filter(|&(_, row)| queries.is_blank(row));
         blank.for_each(|(answer, _)| *answer = Prediction::blank());
         Ok(answers)
     }
 
+    /// `table` with these criteria alone. Copying thousands of fields would cost more than answering a query.
+    fn conformed<'a>(&self, table: &'a Table) -> Result<Cow<'a, Table>> {
+        let is_ready = |(column, field): (&Column, &Field)| {
+            let own = column.field();
+            let has_gap_codes_applied = field.missing.is_empty() || own.missing == field.missing;
+            own.name == field.name
+                && own.kind == field.kind
+                && own.role == field.role
+                && has_gap_codes_applied
+        };
+        let (columns, fields) = (table.columns(), self.schema.fields());
+        match columns.len() == fields.len() && columns.iter().zip(fields).all(is_ready) {
+            true => Ok(Cow::Borrowed(table)),
+            false => table.conform(&self.schema).map(Cow::Owned),
+        }
+    }
+
+    /// One query's row of the matrix and its flags, from its named numbers, which is quicker than through a table.
+    /// It is `None` unless every criterion is a number that is given, in the schema's order.
+    pub fn transform_numbers<'a>(
+        &self,
+        mut cells: impl Iterator<Item = (&'a str, Option<f64>)>,
+    ) -> Option<(Vec<f64>, Vec<Flag>)> {
+        let (mut row, mut flags) = (Vec::with_capacity(self.width()), Vec::new());
+        for (part, field) in self.parts.iter().zip(self.schema.fields()) {
+            let Values::Number { affine, range: (low, high), .. } = part.values else { return None };
+            let x = cells.find(|(name, _)| *name == field.name)?.1?;
+            if !(x.is_finite() && matches!(field.kind, Kind::Numeric) && field.missing.is_empty()) {
+                return None;
+            }
+            row.push(affine.apply(x));
+            if part.marks_gaps {
+                row.push(0.0);
+            }
+            if x < low || x > high {
+                flags.push(Flag::OutOfRange(field.name.clone()));
+            }
+        }
+        Some((row, flags))
+    }
+
     /// A row-major matrix with a row per record. Criteria are matched by name.
     pub fn transform(&self, table: &Table) -> Result<Array2<f64>> {
-        let table = table.conform(&self.schema)?;
+        let table = self.conformed(table)?;
         let (rows, width) = (table.len(), self.sources.len());
         let mut matrix = Array2::zeros((rows, width));
         let cells = matrix.as_slice_mut().unwrap_or_default();

@@ -1,7 +1,7 @@
-use ndarray::{Array2, aview1};
+use ndarray::{Array2, Axis, aview1};
 use sain_core::{
-    Choice, Cohort, Configurable, Error, Learner, Model, Outcome, Parameter, Prediction, Request, Result,
-    Run, Schema, Stored, Table, Task,
+    Cells, Choice, Cohort, Column, Configurable, Error, Flag, Learner, Model, Outcome, Parameter, Prediction,
+    Record, Request, Result, Run, Schema, Stored, Table, Task,
 };
 use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
@@ -232,6 +232,15 @@ impl PcaKnnModel {
         self.sweep_among(&self.voters, queries, ks)
     }
 
+    /// The way for a lone query. Its thousands of columns would take longer to handle than it takes to answer.
+    fn vote_on_row(&self, voters: &Voters, row: &[f64], flags: Vec<Flag>) -> Result<Prediction> {
+        let scores = self.pca.projection.transform(aview1(row).insert_axis(Axis(0)))?;
+        let point = self.settings.distance.embed(scores, &self.pca.projection);
+        let mut prediction = voters.predict(point.view(), self.settings.k, self.settings.ballot)?.remove(0);
+        prediction.flags.extend(flags);
+        Ok(prediction)
+    }
+
     fn sweep_among(&self, voters: &Voters, queries: &Table, ks: &[usize]) -> Result<Vec<Vec<Prediction>>> {
         let points = self.settings.distance.embed(self.pca.scores(queries)?, &self.pca.projection);
         let by_k = voters.sweep(points.view(), ks, self.settings.ballot)?;
@@ -251,7 +260,22 @@ impl Model for PcaKnnModel {
     }
 
     fn predict_with(&self, queries: &Table, request: &Request) -> Result<Vec<Prediction>> {
-        Ok(self.sweep_among(&*self.voters.matching(request)?, queries, &[self.settings.k])?.remove(0))
+        let voters = self.voters.matching(request)?;
+        let number = |column: &Column| match column.cells() {
+            Cells::Numbers(numbers) if numbers.len() == 1 => Some(numbers[0]),
+            _ => None,
+        };
+        match self.pca.dense.transform_numbers(queries.columns().iter().map(|it| (it.name(), number(it)))) {
+            Some((row, flags)) => Ok(vec![self.vote_on_row(&voters, &row, flags)?]),
+            None => Ok(self.sweep_among(&voters, queries, &[self.settings.k])?.remove(0)),
+        }
+    }
+
+    fn predict_one(&self, query: &Record) -> Result<Prediction> {
+        match self.pca.dense.transform_numbers(query.iter().map(|(name, value)| (name, value.as_number()))) {
+            Some((row, flags)) => self.vote_on_row(&self.voters, &row, flags),
+            None => Ok(self.predict(&Table::from_records(std::slice::from_ref(query))?)?.remove(0)),
+        }
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -4,6 +4,7 @@ mod knn;
 mod nearest;
 mod products;
 mod projection;
+mod scores;
 mod step;
 mod vote;
 

@@ -3,6 +3,9 @@
 //! The points are cut into leaves by a k-d partition. A batch of queries skips the leaves whose box
 //! is out of reach, screens the others with `f32` dot products, and measures the few
 //! survivors in `f64`. The screen errs only towards keeping a point, so it never changes a result.
+//!
+//! A `Repository` cannot serve here. Its distance is a mean of capped terms, which a Euclidean one is not, and
+//! it takes 3 to 9 times as long to build, which every fold and every member of an ensemble would pay.
 
 use std::cmp::Ordering;
 use std::ops::Range;

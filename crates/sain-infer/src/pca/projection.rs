@@ -7,6 +7,7 @@ use sain_stats::Spectrum;
 use serde::{Deserialize, Serialize};
 
 use super::products::cross_products;
+use super::scores::{Loadings, TILE_ROWS};
 use super::{Keep, Pca, PcaSolver};
 
 /// The matrix that is decomposed is square on the shorter side, and takes cubic time.
@@ -37,6 +38,11 @@ pub struct Projection {
     loadings: Array2<f64>,
     variances: Vec<f64>,
     total_variance: f64,
+    /// One over each scale.
+    #[serde(skip)]
+    factors: Vec<f64>,
+    #[serde(skip)]
+    arranged: Loadings,
 }
 
 #[derive(Deserialize)]
@@ -54,7 +60,9 @@ impl TryFrom<Form> for Projection {
     fn try_from(Form { means, scales, loadings, variances, total_variance }: Form) -> Result<Self> {
         let has_shape = loadings.dim() == (variances.len(), means.len()) && scales.len() == means.len();
         crate::require_stored(has_shape && !loadings.is_empty(), "loadings")?;
-        Ok(Self { means, scales, loadings, variances, total_variance })
+        let (factors, arranged) =
+            (scales.iter().map(|scale| scale.recip()).collect(), Loadings::new(loadings.view()));
+        Ok(Self { means, scales, loadings, variances, total_variance, factors, arranged })
     }
 }
 
@@ -131,7 +139,7 @@ impl Projection {
                 loading *= -1.0;
             }
         }
-        Ok(Self { means, scales, loadings, variances, total_variance })
+        Form { means, scales, loadings, variances, total_variance }.try_into()
     }
 
     /// The number of components kept.
@@ -168,21 +176,29 @@ impl Projection {
     /// NaN if it holds NaN.
     pub fn transform(&self, matrix: ArrayView2<f64>) -> Result<Array2<f64>> {
         check_width("columns", matrix, self.means.len())?;
-        let (means, factors) = (self.means.to_vec(), self.scales.mapv(f64::recip).to_vec());
-        let mut scores = Array2::zeros((matrix.nrows(), self.component_count()));
-        let blocks = scores
-            .axis_chunks_iter_mut(Axis(0), BLOCK_ROWS)
-            .zip(matrix.axis_chunks_iter(Axis(0), BLOCK_ROWS));
-        Vec::from_iter(blocks).into_par_iter().for_each(|(mut scores, block)| {
-            let mut centred = block.as_standard_layout().into_owned();
-            for row in centred.as_slice_mut().unwrap_or_default().chunks_exact_mut(means.len()) {
-                row.iter_mut()
-                    .zip(&means)
-                    .zip(&factors)
-                    .for_each(|((x, mean), factor)| *x = (*x - mean) * factor);
-            }
-            ndarray::linalg::general_mat_mul(1.0, &centred, &self.loadings.t(), 0.0, &mut scores);
-        });
+        let (matrix, means) = (matrix.as_standard_layout(), self.means.as_slice().unwrap_or_default());
+        let (width, count) = (means.len(), self.component_count());
+        let mut scores = Array2::zeros((matrix.nrows(), count));
+        let cells = matrix.as_slice().unwrap_or_default().par_chunks(BLOCK_ROWS * width);
+        cells.zip(scores.as_slice_mut().unwrap_or_default().par_chunks_mut(BLOCK_ROWS * count)).for_each(
+            |(cells, scores)| {
+                let mut centred = Vec::new();
+                for (rows, scores) in
+                    cells.chunks(TILE_ROWS * width).zip(scores.chunks_mut(TILE_ROWS * count))
+                {
+                    centred.clear();
+                    for row in rows.chunks_exact(width) {
+                        centred.extend(
+                            row.iter()
+                                .zip(means)
+                                .zip(&self.factors)
+                                .map(|((x, mean), factor)| (x - mean) * factor),
+                        );
+                    }
+                    self.arranged.score(&centred, scores);
+                }
+            },
+        );
         Ok(scores)
     }
 

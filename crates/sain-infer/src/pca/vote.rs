@@ -211,7 +211,10 @@ impl Voters {
         let mut all =
             DistinctPoints { points: Vec::new(), rows: Vec::new(), starts: vec![0], spread: self.spread };
         if let Some(index) = &self.index {
-            for point in 0..index.len() {
+            // In the order of the rows, so that the stored form does not depend on how the search is arranged.
+            let mut points = Vec::from_iter(0..index.len());
+            points.sort_by_cached_key(|&point| index.rows_of(point).iter().min());
+            for point in points {
                 all.points.extend_from_slice(index.point(point));
                 all.rows.extend_from_slice(index.rows_of(point));
                 all.starts.push(all.rows.len());

@@ -57,6 +57,23 @@ fn agrees_with_scikit_learn_signs_included() {
     );
 }
 
+/// Its iterative solver is reliable only on standardised data and for few components.
+#[test]
+fn agrees_with_linfa_reduction_but_for_signs() {
+    use linfa::traits::{Fit, Predict};
+    for shape in [(300, 37), (60, 200)] {
+        let matrix = uneven(shape);
+        let standardised = (&matrix - matrix.mean_axis(Axis(0)).unwrap()) / matrix.std_axis(Axis(0), 1.0);
+        let theirs =
+            linfa_reduction::Pca::params(2).fit(&linfa::DatasetBase::from(standardised.clone())).unwrap();
+        let ours = Pca::new().components(2).fit_matrix(matrix.view()).unwrap();
+        let variances = theirs.singular_values().mapv(|value| value * value / (shape.0 - 1) as f64);
+        assert_close(ours.variances(), &variances, 1e-6);
+        let scores: Array2<f64> = theirs.predict(&standardised);
+        assert_close(&ours.transform(matrix.view()).unwrap().mapv(f64::abs), &scores.mapv(f64::abs), 1e-3);
+    }
+}
+
 #[test]
 fn all_components_diagonalise_the_covariance_and_invert() {
     for (shape, standardise) in [((40, 100), true), ((20, 700), false), ((300, 37), true), ((30, 30), false)]

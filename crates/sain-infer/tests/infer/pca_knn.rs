@@ -149,6 +149,20 @@ fn a_class_of_one_record_wins_near_it() {
 }
 
 #[test]
+fn one_record_gets_the_answer_and_flags_of_its_row_in_a_batch() {
+    let (mut known, mut asked) = (uneven((40, 50)), uneven((47, 50)) + 0.5);
+    (known[[3, 7]], asked[[0, 7]], asked[[1, 8]]) = (f64::NAN, f64::NAN, f64::NAN);
+    asked.row_mut(2).fill(f64::NAN);
+    let (model, queries) = (PcaKnn::new().fit(&cohort(&known, |row| row % 3)).unwrap(), table(&asked));
+    let answers = model.predict(&queries).unwrap();
+    assert!(answers.iter().any(|answer| !answer.flags.is_empty()));
+    for (row, answer) in answers.iter().enumerate() {
+        assert_eq!(&model.predict_one(&queries.record(row)).unwrap(), answer);
+        assert_eq!(&model.predict(&queries.select(&[row])).unwrap()[0], answer);
+    }
+}
+
+#[test]
 fn a_sweep_equals_a_fit_for_each_k() {
     let (cohort, queries) = (cohort(&noise(0, (600, 3)).round(), |row| row % 7), table(&noise(1, (20, 3))));
     let swept = PcaKnn::new().fit(&cohort).unwrap().sweep(&queries, &[90, 1, 4]).unwrap();
