@@ -3,7 +3,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::event::refuse_unnamed_event;
-use crate::{Column, Error, EventCoding, Field, Kind, Labels, Observed, Outcome, Result, Table};
+use crate::{
+    Column, Error, ErrorKind, EventCoding, Field, Kind, Labels, Observed, Outcome, Result, Table, Task,
+};
 
 /// A target of more whole numbers than this is a number to predict, not a set of classes.
 const MOST_INFERRED_CLASSES: usize = 10;
@@ -67,6 +69,53 @@ impl Target {
     pub fn competing(time: impl Into<String>, cause: impl Into<String>, censored: impl ToString) -> Self {
         let coding = EventCoding::Causes { censored: censored.to_string() };
         Self::Survival { time: time.into(), event: Some(cause.into()), coding }
+    }
+
+    /// The outcome as front ends name it, if they do: a `target` with its `task`, or a `time` with an `event` or a `cause`.
+    ///
+    /// `event` is `COL` or `COL=VALUE,…`. `cause` is `COL`, in which 0 is censoring, or `COL=VALUE`, which names another.
+    ///
+    /// ```
+    /// use sain_core::Target;
+    /// let named = Target::named(None, None, Some("days"), Some("status=2,3"), None)?;
+    /// assert_eq!(named, Some(Target::survival_when("days", "status", ["2", "3"])));
+    /// # Ok::<(), sain_core::Error>(())
+    /// ```
+    pub fn named(
+        target: Option<&str>,
+        task: Option<Task>,
+        time: Option<&str>,
+        event: Option<&str>,
+        cause: Option<&str>,
+    ) -> Result<Option<Self>> {
+        Ok(Some(match (target, task, time, event, cause) {
+            (None, None, None, None, None) => return Ok(None),
+            (Some(column), None, None, None, None) => Self::inferred(column),
+            (Some(column), Some(Task::Classification), None, None, None) => Self::classes(column),
+            (Some(column), Some(Task::Regression), None, None, None) => Self::numbers(column),
+            (None, None | Some(Task::Survival), Some(time), event, None) => match event
+                .and_then(|it| it.split_once('='))
+            {
+                Some((column, values)) => Self::survival_when(time, column, values.split(',').map(str::trim)),
+                None => Self::Survival {
+                    time: time.into(),
+                    event: event.map(Into::into),
+                    coding: EventCoding::Flag,
+                },
+            },
+            (None, None | Some(Task::Survival), Some(time), None, Some(cause)) => {
+                let (column, censored) = cause.split_once('=').unwrap_or((cause, "0"));
+                Self::competing(time, column, censored)
+            }
+            _ => {
+                let remedy = "give a target, or else a time with either an event or a cause";
+                return Err(Error::new(
+                    ErrorKind::Parameter,
+                    "the outcome's settings do not go together",
+                    remedy,
+                ));
+            }
+        }))
     }
 
     /// The names of the outcome's columns.
