@@ -23,6 +23,7 @@ mod points;
 mod rich;
 mod scalar;
 mod scale;
+mod summary;
 mod upkeep;
 mod valid;
 
@@ -37,3 +38,4 @@ pub use rich::{
     SoundBands, SparseRows, SpectralBands, SpikeEncoder, SpikeRates, TfIdf, Windows, candidate_views,
 };
 pub use scalar::ScalarCriterion;
+pub use summary::Summary;

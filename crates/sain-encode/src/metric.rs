@@ -1,11 +1,11 @@
 use rayon::prelude::*;
-use sain_core::{Column, Error, Result, Scale, Table};
+use sain_core::{Column, Error, Result, Scale, Schema, Table};
 use sain_metric::{Distance, MissingRule};
 use serde::{Deserialize, Serialize};
 
 use crate::fitted::{Parts, Positions};
 use crate::own::OwnDistance;
-use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion};
+use crate::{ComplexCriterion, Criterion, FittedMetric, ScalarCriterion, Summary};
 
 /// The settings of the distance between records. Each column's [`Field`](sain_core::Field) gives the rest.
 ///
@@ -111,13 +111,23 @@ impl Metric {
     /// [a selection dropped](Table::dropped_criteria) is passed over.
     pub fn fit(&self, table: &Table) -> Result<FittedMetric> {
         let table = table.identified()?.criteria();
-        let schema = table.schema();
+        let (settings, weights) = self.resolved(&table.schema(), table.dropped_criteria())?;
+        settings.fit_criteria(&table, weights)
+    }
+
+    /// As [`Self::fit`], for the records that a [`Summary`] describes.
+    pub fn fit_summary(&self, summary: &Summary) -> Result<FittedMetric> {
+        let (settings, weights) = self.resolved(&summary.schema, &[])?;
+        settings.fit_columns(summary.schema.clone(), summary.columns(), weights, summary.records == 0)
+    }
+
+    /// These settings without those for `dropped` criteria, and each criterion's relative weight.
+    fn resolved(&self, schema: &Schema, dropped: &[String]) -> Result<(Self, Vec<f64>)> {
         if schema.fields().is_empty() {
             return Err(Error::data("no criterion is left to compare records on", "ignore fewer columns"));
         }
-        let positions = Positions::of(&schema);
-        let was_dropped =
-            |name: &str| table.dropped_criteria().iter().any(|it| it.eq_ignore_ascii_case(name));
+        let positions = Positions::of(schema);
+        let was_dropped = |name: &str| dropped.iter().any(|it| it.eq_ignore_ascii_case(name));
         let position = |name: &str| match positions.find(name) {
             Err(_) if was_dropped(name) => Ok(None),
             found => found.map(Some),
@@ -132,62 +142,79 @@ impl Metric {
         for (name, own) in &self.own {
             settings.own.extend(position(name)?.map(|at| (schema.fields()[at].name.clone(), own.clone())));
         }
-        if weights.iter().all(|&weight| weight == 0.0) && !table.dropped_criteria().is_empty() {
+        if weights.iter().all(|&weight| weight == 0.0) && !dropped.is_empty() {
             return Err(Error::too_few(
                 "no selected criterion has any weight",
                 "give more criteria a weight",
             ));
         }
-        settings.fit_criteria(&table, weights)
+        Ok((settings, weights))
     }
 
     /// Fits every column of `table` as a criterion.
     pub(crate) fn fit_criteria(&self, table: &Table, relative_weights: Vec<f64>) -> Result<FittedMetric> {
-        let fit = |column: &Column| {
-            let own = self.own.iter().rfind(|(name, _)| name == column.name()).map(|(_, own)| own);
-            let mut criterion = match own {
-                None if column.kind().is_scalar() => {
-                    Criterion::Scalar(ScalarCriterion::fit(column, self.scale.unwrap_or_default())?)
-                }
-                own => Criterion::Complex(ComplexCriterion::fit(column, own)?),
-            };
-            criterion.set_missing(self.missing.unwrap_or_default(), column).map(|()| criterion)
-        };
-        let columns = table.columns().par_iter();
-        let fitted: Vec<Result<Criterion>> =
-            columns.map(|column| fit(column).map_err(|error| error.in_column(column.name()))).collect();
-        let parts = Parts {
-            settings: self.clone(),
-            schema: table.schema(),
-            criteria: fitted.into_iter().collect::<Result<_>>()?,
+        self.fit_columns(
+            table.schema(),
+            table.columns().par_iter().cloned().map(Ok),
             relative_weights,
-            notes: uninformative_columns(table),
-            is_unfitted: table.is_empty(),
-            settings_are_named: true,
+            table.is_empty(),
+        )
+    }
+
+    fn fit_columns(
+        &self,
+        schema: Schema,
+        columns: impl IndexedParallelIterator<Item = Result<Column>>,
+        relative_weights: Vec<f64>,
+        is_unfitted: bool,
+    ) -> Result<FittedMetric> {
+        let fit = |column: Result<Column>| {
+            let column = column?;
+            let criterion = self.fit_column(&column).map_err(|error| error.in_column(column.name()))?;
+            Ok((criterion, uninformative(&column)))
         };
-        parts.try_into()
+        // Collecting first makes the error that of the first column, however the threads ran.
+        let fitted: Vec<Result<_>> = columns.map(fit).collect();
+        let (criteria, states): (Vec<_>, Vec<_>) = fitted.into_iter().collect::<Result<_>>()?;
+        let notes = if is_unfitted { Vec::new() } else { notes(&schema, &states) };
+        Parts {
+            settings: self.clone(),
+            schema,
+            criteria,
+            relative_weights,
+            notes,
+            is_unfitted,
+            settings_are_named: true,
+        }
+        .try_into()
+    }
+
+    fn fit_column(&self, column: &Column) -> Result<Criterion> {
+        let mut criterion = match self.own.iter().rfind(|(name, _)| name == column.name()) {
+            None if column.kind().is_scalar() => {
+                Criterion::Scalar(ScalarCriterion::fit(column, self.scale.unwrap_or_default())?)
+            }
+            own => Criterion::Complex(ComplexCriterion::fit(column, own.map(|(_, own)| own))?),
+        };
+        criterion.set_missing(self.missing.unwrap_or_default(), column).map(|()| criterion)
     }
 }
 
-fn uninformative_columns(table: &Table) -> Vec<String> {
+/// Why a column tells no records apart, if it does not.
+fn uninformative(column: &Column) -> Option<&'static str> {
+    let mut known = column.values().filter(|value| !value.is_missing());
+    let Some(first) = known.next() else { return Some("missing") };
+    known.all(|value| value == first).then_some("constant")
+}
+
+fn notes(schema: &Schema, states: &[Option<&str>]) -> Vec<String> {
     const NAMES_SHOWN: usize = 12;
-    let (mut empty, mut constant) = (Vec::new(), Vec::new());
-    for column in table.columns().iter().filter(|_| !table.is_empty()) {
-        let mut known = column.values().filter(|value| !value.is_missing());
-        match known.next() {
-            None => empty.push(column.name()),
-            Some(first) if known.all(|value| value == first) => constant.push(column.name()),
-            Some(_) => {}
-        }
-    }
-    let note = |(state, names): (&str, Vec<&str>)| {
-        let more = names
-            .len()
-            .checked_sub(NAMES_SHOWN + 1)
-            .map_or(String::new(), |n| format!(" and {} more", n + 1));
-        (!names.is_empty()).then(|| {
-            format!("{state} in every record: {}{more}", names[..names.len().min(NAMES_SHOWN)].join(", "))
-        })
+    let note = |state| {
+        let fields = schema.fields().iter().zip(states).filter(|(_, its)| **its == Some(state));
+        let names = Vec::from_iter(fields.map(|(field, _)| field.name.as_str()));
+        let (shown, rest) = names.split_at(names.len().min(NAMES_SHOWN));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        (!shown.is_empty()).then(|| format!("{state} in every record: {}{more}", shown.join(", ")))
     };
-    [("missing", empty), ("constant", constant)].into_iter().filter_map(note).collect()
+    ["missing", "constant"].into_iter().filter_map(note).collect()
 }

@@ -1,7 +1,9 @@
 //! How a fitted metric follows a repository whose records come and go.
 
 use sain_core::{Flag, Kind, Result, Scale, Table};
+use siphasher::sip::SipHasher24;
 
+use crate::dictionary::Dictionary;
 use crate::{Criterion, FittedMetric};
 
 impl FittedMetric {
@@ -23,6 +25,21 @@ impl FittedMetric {
         parts.schema = fields.into_iter().collect();
         parts.notes.clear();
         parts.try_into()
+    }
+
+    /// The same for two metrics that give the same distances, whichever categories each has met since.
+    pub fn fingerprint(&self) -> String {
+        let mut criteria = self.parts.criteria.clone();
+        for criterion in &mut criteria {
+            if let Criterion::Scalar(scalar) = criterion
+                && let Some(dictionary) = scalar.dictionary_mut()
+            {
+                *dictionary = Dictionary::new(false);
+            }
+        }
+        let fields = Vec::from_iter(self.schema().fields().iter().map(|field| (&field.name, &field.kind)));
+        let bytes = rmp_serde::to_vec(&(fields, criteria, self.weights())).unwrap_or_default();
+        format!("{:016x}", SipHasher24::new().hash(&bytes))
     }
 
     /// Whether it comes from release 0.1.0, which moved a value outside a scale to the scale's end.

@@ -1,7 +1,7 @@
 //! Searches that say who was found: keys, outcomes, values and shares beside the ids and distances.
 
 use sain_core::{Column, Error, Field, Flag, Kind, Observed, Record, RecordId, Result, Role, Share, Table};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::search::Goal;
 use crate::{Matches, Repository, Search};
@@ -12,7 +12,7 @@ const HITS_AT_ONCE: usize = 1 << 23;
 const FEWEST_QUERIES_AT_ONCE: usize = 32;
 
 /// A record that was [found](Repository::find).
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Found {
     /// The record.
@@ -20,46 +20,58 @@ pub struct Found {
     /// Its distance, in [0, 1], rounded to 12 decimals.
     pub distance: f64,
     /// Its key, if it has one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// What happened to it, if the repository is labelled and that is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Observed>,
     /// Each criterion's part of the distance, if the search [asked](Search::with_shares).
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "named_shares")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "named_shares")]
     pub shares: Vec<Share>,
     /// Its criteria, key and outcome, if the search [asked](Search::with_records).
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub record: Option<Record>,
 }
 
-fn named_shares<S: Serializer>(shares: &[Share], serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Named<'a> {
-        name: &'a str,
+/// Shares under the names that the JSON gives their parts.
+mod named_shares {
+    use std::sync::Arc;
+
+    use sain_core::Share;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    struct Named {
+        name: Arc<str>,
         share: f64,
         missing: bool,
     }
-    serializer.collect_seq(shares.iter().map(|it| Named {
-        name: &it.criterion,
-        share: it.amount,
-        missing: it.from_missing,
-    }))
+
+    pub(super) fn serialize<S: Serializer>(shares: &[Share], serializer: S) -> Result<S::Ok, S::Error> {
+        let named =
+            |it: &Share| Named { name: it.criterion.clone(), share: it.amount, missing: it.from_missing };
+        serializer.collect_seq(shares.iter().map(named))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Share>, D::Error> {
+        let share = |it: Named| Share { criterion: it.name, amount: it.share, from_missing: it.missing };
+        Ok(Vec::<Named>::deserialize(deserializer)?.into_iter().map(share).collect())
+    }
 }
 
 /// What was found for one query. It serialises as a line of `sain search --format json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Answer {
     /// The query's id in its table.
     pub query: RecordId,
     /// The query's own key, if it has one.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     /// The records, nearest first. Equally distant ones are in the order of their ids.
     pub neighbours: Vec<Found>,
     /// The query's values outside the fitted range, and its unseen categories.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<Flag>,
 }
 

@@ -204,6 +204,7 @@ impl Repository {
         self.catalogue.metric.learn_categories(table)?;
         let after_last = table.ids().iter().map(|id| id.0.saturating_add(1)).max().unwrap_or(0);
         self.catalogue.next_id = self.catalogue.next_id.max(after_last);
+        self.check_id_range()?;
         let parts = table.len().div_ceil(MOST_ROWS);
         if parts == 1 && table.ids().is_sorted() {
             self.segments.push(Segment::build(self.metric(), table)?);

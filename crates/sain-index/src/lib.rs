@@ -24,6 +24,7 @@ mod repository;
 mod scan;
 mod search;
 mod segment;
+mod shard;
 mod store;
 
 pub use answer::{Answer, Found};
@@ -31,4 +32,5 @@ pub use engine::Engine;
 pub use familiarity::Familiarity;
 pub use repository::Repository;
 pub use search::{Hit, Matches, Search};
+pub use shard::PartialAnswer;
 pub use store::{Format, Writer, check_output, write_output, write_private};

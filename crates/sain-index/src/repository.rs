@@ -20,6 +20,8 @@ pub(crate) struct Catalogue {
     pub(crate) groups: Vec<Field>,
     pub(crate) target: Option<Target>,
     pub(crate) next_id: u64,
+    #[serde(default)]
+    pub(crate) shard: Option<u32>,
 }
 
 impl Catalogue {
@@ -106,7 +108,7 @@ impl Repository {
         });
         let schema = metric.schema().fields().iter().cloned().chain(annotations).collect();
         refuse_repeated_ids(table)?;
-        Self::build(Catalogue { metric, schema, groups, target: None, next_id: 0 }, table)
+        Self::build(Catalogue { metric, schema, groups, target: None, next_id: 0, shard: None }, table)
     }
 
     /// Fits `metric` on all but the `target` columns, which are kept as the outcome.

@@ -1,9 +1,11 @@
+use std::collections::HashSet;
 use std::fmt;
+use std::ops::Not;
 use std::sync::Arc;
 
 use sain_core::{Condition, Error, Flag, RecordId, Result};
 use sain_metric::rounded;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Engine;
 use crate::collector::Collector;
@@ -26,7 +28,8 @@ pub struct Matches {
     pub flags: Vec<Flag>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Goal {
     Nearest(usize),
     Within(f64),
@@ -42,7 +45,15 @@ impl fmt::Debug for Filter {
     }
 }
 
+impl Serialize for Filter {
+    fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+        Err(serde::ser::Error::custom("a filter is code, and cannot be sent; give conditions instead"))
+    }
+}
+
 /// What to look for. A record that shares no criterion with the query is never a hit.
+///
+/// Unless it has a [filter](Self::filter) it serialises, as `{"goal":{"nearest":5},"conditions":["age>=60"]}`.
 ///
 /// ```
 /// use sain_core::{Column, RecordId, Table, record};
@@ -55,16 +66,25 @@ impl fmt::Debug for Filter {
 /// assert_eq!(repository.search_one(&patient, &Search::beyond(0.7))?.hits[0].id, RecordId(2));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Search {
     pub(crate) goal: Goal,
+    #[serde(rename = "ties", default, skip_serializing_if = "Not::not")]
     pub(crate) keeps_ties: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) weights: Vec<(String, f64)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) conditions: Vec<Condition>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub(crate) filter: Option<Filter>,
+    #[serde(rename = "shares", default, skip_serializing_if = "Not::not")]
     pub(crate) wants_shares: bool,
+    #[serde(rename = "records", default, skip_serializing_if = "Not::not")]
     pub(crate) wants_records: bool,
+    #[serde(skip)]
     pub(crate) batch: Option<usize>,
+    #[serde(skip)]
     pub(crate) engine: Engine,
 }
 
@@ -161,8 +181,8 @@ impl Search {
         Self { engine, ..self }
     }
 
-    /// Combines one query's answers from shards that share a metric and have distinct ids. The
-    /// result has the bits of one search over all of them.
+    /// Combines one query's answers from repositories that share a metric and have distinct ids. The result
+    /// has the bits of one search over all of them. [`Self::combine`] also checks that the metric is the same.
     ///
     /// ```
     /// use sain_core::{Column, Table, record};
@@ -178,7 +198,14 @@ impl Search {
     pub fn merge(&self, parts: impl IntoIterator<Item = Matches>) -> Result<Matches> {
         let mut collector = Collector::new(self.checked_goal()?, self.keeps_ties);
         let mut flags: Option<Vec<Flag>> = None;
+        let mut seen = HashSet::new();
         for part in parts {
+            if let Some(hit) = part.hits.iter().find(|hit| !seen.insert(hit.id)) {
+                return Err(Error::data(
+                    format!("two answers have the id {}", hit.id),
+                    "build the repositories as shards",
+                ));
+            }
             part.hits.into_iter().for_each(|hit| collector.offer(hit));
             // A category is unseen only if no shard has it.
             flags.get_or_insert_with(|| part.flags.clone()).retain(|flag| part.flags.contains(flag));

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use sain_core::{Cells, Column, Value};
 
 /// At most `most` of the values that are present, in an order that only their content decides.
-pub(super) fn sample(column: &Column, most: usize) -> Vec<&Value> {
+pub(crate) fn sample(column: &Column, most: usize) -> Vec<&Value> {
     let Cells::Values(values) = column.cells() else { return Vec::new() };
     let present = values.par_iter().filter(|value| !value.is_missing());
     let mut keyed: Vec<(u64, &Value)> = present.map(|value| (content_hash(value), value)).collect();

@@ -8,7 +8,7 @@ use crate::valid::{Valid, all_finite};
 const FEWEST_RECORDS: usize = 3;
 
 /// The records from which frequencies are learned.
-pub(super) const SAMPLED_RECORDS: usize = 20_000;
+pub(crate) const SAMPLED_RECORDS: usize = 20_000;
 
 /// The most terms that become dense features.
 const DENSE_TERMS: usize = 2048;

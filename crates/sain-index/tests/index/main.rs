@@ -7,4 +7,5 @@ mod outputs;
 mod random;
 mod reference;
 mod rich;
+mod shards;
 mod stored;
