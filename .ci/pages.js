@@ -10,7 +10,8 @@ function* faultsOf(view, phrases) {
   for (const phrase of phrases) {
     if (!page.body.textContent.includes(phrase)) yield `lacks "${phrase}"`;
   }
-  const stray = page.documentElement.outerHTML.match(/SECRET|patient_id|NaN/);
+  // The line that repeats a validation names the columns that it ignores.
+  const stray = page.documentElement.outerHTML.replace(/--ignore \w+/, "").match(/SECRET|patient_id|NaN/);
   if (stray) yield `holds "${stray[0]}"`;
   for (const element of all("script, link, iframe, object, [src], [href]:not([href^='#'])")) {
     yield `has a ${element.localName} that could run or fetch something`;

@@ -1,7 +1,8 @@
 //! What does a person see? SVG [plots](plot), and single-file HTML pages that need no network.
 //!
 //! [`PatientReport`] explains any model's answers, and [`ValidationReport`] shows an evaluation or a
-//! comparison. Both give a [`Page`], which can also show markers, clusters, or plots of your own choice.
+//! comparison. Both give a [`Page`], which can also show what a model learned, markers, clusters,
+//! or plots of your own choice. Nothing here fits a model.
 //!
 //! ```
 //! use sain_core::{Column, Learner, Model, Table};
@@ -20,6 +21,7 @@ mod draw;
 mod page;
 pub mod plot;
 mod text;
+mod time;
 
 pub use draw::Plot;
 pub use page::{Page, PatientReport, ValidationReport};

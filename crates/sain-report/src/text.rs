@@ -1,6 +1,6 @@
 //! Numbers and labels as a reader wants them.
 
-use sain_core::{Kind, Value, label_key};
+use sain_core::{Interval, Kind, Value, label_key};
 
 /// A number to about three significant digits, with no trailing zeros.
 pub(crate) fn number(value: f64) -> String {
@@ -30,6 +30,35 @@ pub(crate) fn percent(share: f64) -> String {
         _ if (0.995..1.0 - 1e-12).contains(&share) => ">99%".into(),
         _ => format!("{:.0}%", 100.0 * share),
     }
+}
+
+/// A risk as a percentage, with a decimal where it is near 0 or 100.
+pub(crate) fn risk(share: f64) -> String {
+    match share {
+        _ if share > 0.0 && share < 0.0005 => "<0.1%".into(),
+        _ if (0.9995..1.0 - 1e-12).contains(&share) => ">99.9%".into(),
+        _ if (1e-12..0.0995).contains(&share) || (0.99..0.9995).contains(&share) => {
+            format!("{:.1}%", 100.0 * share)
+        }
+        _ => percent(share),
+    }
+}
+
+/// An interval and its level, as in "95% interval 3 to 8".
+pub(crate) fn interval(interval: Interval, written: impl Fn(f64) -> String) -> String {
+    format!(
+        "{}% interval {} to {}",
+        number(100.0 * interval.level),
+        written(interval.low),
+        written(interval.high)
+    )
+}
+
+/// A measurement to four digits at most. Old files store 0.9 as 0.8999, which gets its one digit back.
+pub(crate) fn measurement(value: f64) -> String {
+    let is_faithful =
+        |text: &String| text.parse().is_ok_and(|short: f64| (short - value).abs() <= 3e-4 * value.abs());
+    Some(rounded(value, 3)).filter(is_faithful).unwrap_or_else(|| rounded(value, 4))
 }
 
 /// At most `most` characters of `text`. Control characters, which XML forbids, become spaces.
@@ -68,11 +97,8 @@ pub(crate) fn listing<S: AsRef<str>>(names: &[S]) -> String {
 /// A cell's value in words.
 pub(crate) fn cell(value: &Value, kind: &Kind) -> String {
     match value {
-        Value::Number(days) if *kind == Kind::Date => {
-            let day = chrono::DateTime::from_timestamp((days * 86_400.0) as i64, 0);
-            day.map_or_else(|| number(*days), |day| day.date_naive().to_string())
-        }
-        Value::Number(value) => rounded(*value, 5),
+        Value::Number(_) if *kind == Kind::Date => kind.print(value),
+        Value::Number(value) => measurement(*value),
         Value::Text(label) if kind.holds_labels() => label_key(label).into(),
         Value::Set(members) => members.join(", "),
         Value::Vector(parts) => {
@@ -95,6 +121,15 @@ mod tests {
     #[test]
     fn a_percentage_claims_no_false_certainty() {
         assert_eq!([0.0, 0.001, 0.5, 0.999, 1.0].map(percent), ["0%", "<1%", "50%", ">99%", "100%"]);
+    }
+
+    #[test]
+    fn small_risks_and_measurements_keep_the_digits_that_matter() {
+        assert_eq!([0.0, 0.0001, 0.0213, 0.456, 0.996].map(risk), ["0%", "<0.1%", "2.1%", "46%", "99.6%"]);
+        assert_eq!(
+            [0.899902, 1.015, 62.84998, 263358.03].map(measurement),
+            ["0.9", "1.015", "62.85", "263358"]
+        );
     }
 
     #[test]

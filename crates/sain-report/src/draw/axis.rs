@@ -11,7 +11,7 @@ pub(crate) struct Axis {
 }
 
 impl Axis {
-    const LABEL_LETTERS: usize = 22;
+    pub(crate) const LABEL_LETTERS: usize = 26;
 
     /// Round limits and ticks around the finite ones of `values`.
     pub(crate) fn spanning(label: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {

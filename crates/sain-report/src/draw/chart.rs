@@ -21,7 +21,7 @@ pub(crate) struct Chart {
     height: f64,
     marks: String,
     legend: Vec<(String, Key)>,
-    footer: Option<(String, Vec<String>)>,
+    footer: Option<(String, Vec<(f64, String)>)>,
 }
 
 impl Chart {
@@ -53,9 +53,11 @@ impl Chart {
         Self { right: WIDTH - room, ..self }
     }
 
-    /// A row of figures under the ticks of the horizontal axis, such as the numbers at risk.
-    pub(crate) fn footer(&mut self, name: &str, figure: impl Fn(f64) -> String) {
-        self.footer = Some((name.into(), self.x.ticks.iter().map(|(at, _)| figure(*at)).collect()));
+    /// A row of figures under the horizontal axis, such as the numbers at risk, each at its own place.
+    pub(crate) fn footer(&mut self, name: &str, figures: impl IntoIterator<Item = (f64, String)>) {
+        let mut figures = Vec::from_iter(figures);
+        figures.dedup_by(|next, last| self.x.unit(next.0) - self.x.unit(last.0) < 0.1);
+        self.footer = Some((name.into(), figures));
     }
 
     fn place(&self, (x, y): (f64, f64)) -> (f64, f64) {
@@ -161,7 +163,7 @@ impl Chart {
             @if let Some((name, figures)) = &self.footer {
                 g fill=(MUTED) {
                     (label((4.0, label_level + 14.0), "start", name))
-                    @for ((at, _), figure) in self.x.ticks.iter().zip(figures) {
+                    @for (at, figure) in figures {
                         (label((across(*at), label_level + 30.0), "middle", figure))
                     }
                 }

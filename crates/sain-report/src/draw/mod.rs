@@ -34,8 +34,13 @@ pub struct Plot(String);
 
 impl Plot {
     /// Writes the picture to a file that only its owner can read, as it may show patients' values.
+    /// It replaces a plot at `path`, and no other file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        sain_index::write_private(path.as_ref(), self.0.as_bytes())
+        let is_plot = |old: &[u8]| {
+            old.starts_with(b"<svg ")
+                && String::from_utf8_lossy(old).contains(&format!("font-size=\"12\" fill=\"{INK}\""))
+        };
+        sain_index::write_output(path, self.0.as_bytes(), "a plot", is_plot)
     }
 
     /// A picture with no title or legend; `label` is for screen readers.

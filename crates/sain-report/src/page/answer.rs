@@ -1,147 +1,252 @@
 //! An answer and its caveats in plain words.
 
 use maud::{Markup, html};
-use sain_core::{Estimate, Flag, Interval, Prediction, Record, SurvivalEstimate};
+use sain_core::{ClassEstimate, CurvePoint, Estimate, Flag, Prediction, Record, SurvivalEstimate};
 
 use super::shown::Shown;
-use crate::text::{listing, number, percent, shorten};
+use super::{plain, table};
+use crate::plot::Told;
+use crate::text::{interval, listing, measurement, number, risk, shorten};
+use crate::time::TimeUnit;
 
-/// Fewer records than this are thin evidence, and the page says so.
+/// Fewer patients than this are thin evidence, and the page says so.
 const THIN_SUPPORT: f64 = 5.0;
+const MOST_HEADLINE_TIMES: usize = 3;
+const MOST_CAUSES: usize = 6;
 
 /// How a model's answers are put into words.
 pub(super) struct Wording<'a> {
     /// The outcome's name.
-    pub(super) outcome: Option<&'a str>,
-    pub(super) level: f64,
-    pub(super) times: &'a [f64],
+    pub(super) outcome: String,
+    /// Of two classes, the one whose risk is told, with its share of the cohort if that is known.
+    pub(super) positive: Option<(&'a str, Option<f64>)>,
+    pub(super) times: Vec<f64>,
+    /// The time whose risk is explained and cross-checked.
+    pub(super) main_time: f64,
+    pub(super) unit: TimeUnit,
 }
 
 impl Wording<'_> {
+    /// The position of the class that is told: the positive one, else the likeliest.
+    fn class(&self, estimate: &ClassEstimate) -> usize {
+        let positive = self
+            .positive
+            .and_then(|(positive, _)| estimate.classes.iter().position(|class| class == positive));
+        positive.unwrap_or(estimate.likeliest())
+    }
+
+    pub(super) fn told<'p>(&self, prediction: &'p Prediction) -> Told<'p> {
+        let explained_at = prediction.explanation.as_ref().and_then(|explanation| explanation.time);
+        let class = prediction.class().map_or("", |estimate| &estimate.classes[self.class(estimate)]);
+        Told { class, time: explained_at.unwrap_or(self.main_time) }
+    }
+
+    fn likeliest(&self, estimate: &ClassEstimate) -> String {
+        let (class, share) =
+            (shorten(estimate.label(), 80), risk(estimate.probabilities[estimate.likeliest()]));
+        let tie = if estimate.is_tied() { ", in a tie" } else { "" };
+        format!("Most likely {}: “{class}”, with probability {share}{tie}", self.outcome)
+    }
+
+    /// "12% by 30 days", for each of the first few times that has a figure.
+    fn risks(&self, curve: &SurvivalEstimate) -> Vec<String> {
+        let by = |&time: &f64| {
+            Some(format!("{} by {}", risk(1.0 - curve.at(time)?.probability), self.unit.at(time)))
+        };
+        self.times.iter().filter_map(by).take(MOST_HEADLINE_TIMES).collect()
+    }
+
     fn headline(&self, prediction: &Prediction) -> String {
-        let outcome = shorten(self.outcome.unwrap_or("outcome"), 60);
         match &prediction.estimate {
-            Estimate::Class(classes) => {
-                let share = percent(classes.probability(classes.label()));
-                let tie = if classes.is_tied() { ", in a tie" } else { "" };
+            Estimate::Class(estimate) if self.positive.is_none() => self.likeliest(estimate),
+            Estimate::Class(estimate) => {
+                let at = self.class(estimate);
                 format!(
-                    "Most likely {outcome}: “{}”, with probability {share}{tie}",
-                    shorten(classes.label(), 80)
+                    "Risk of {} “{}”: {}",
+                    self.outcome,
+                    shorten(&estimate.classes[at], 80),
+                    risk(estimate.probabilities[at])
                 )
             }
-            Estimate::Number(estimate) => format!("Expected {outcome}: {}", number(estimate.value)),
-            Estimate::Survival(curve) => format!(
-                "Expected time without the event: {} of the next {}",
-                number(curve.expected_time()),
-                number(curve.horizon)
-            ),
+            Estimate::Number(estimate) => format!("Expected {}: {}", self.outcome, number(estimate.value)),
+            Estimate::Survival(curve) => match &self.risks(curve)[..] {
+                [] => format!(
+                    "No risk can be given past {}, when follow-up ends",
+                    self.unit.at(curve.follow_up)
+                ),
+                risks => format!(
+                    "Risk of {} event: {}",
+                    if curve.incidence.is_empty() { "the" } else { "any" },
+                    risks.join(", ")
+                ),
+            },
             Estimate::Abstained(reason) => format!("No answer: {reason}"),
         }
     }
 
     /// The answer in a few words, for a table.
-    pub(super) fn brief(prediction: &Prediction) -> String {
+    pub(super) fn brief(&self, prediction: &Prediction) -> String {
         match &prediction.estimate {
-            Estimate::Class(classes) => format!(
-                "{},\u{a0}{}",
-                shorten(classes.label(), 60),
-                percent(classes.probability(classes.label()))
-            ),
+            Estimate::Class(estimate) => {
+                let at = self.class(estimate);
+                format!("{},\u{a0}{}", shorten(&estimate.classes[at], 60), risk(estimate.probabilities[at]))
+            }
             Estimate::Number(estimate) => number(estimate.value),
-            Estimate::Survival(curve) => format!("expected time {}", number(curve.expected_time())),
+            Estimate::Survival(curve) => self.risks(curve).join(", "),
             Estimate::Abstained(_) => "no answer".into(),
         }
     }
 
-    fn range(&self, interval: Interval, written: fn(f64) -> String) -> String {
-        format!(
-            "from {} to {} ({}% interval)",
-            written(interval.low),
-            written(interval.high),
-            number(100.0 * self.level)
-        )
-    }
-
     fn details(&self, prediction: &Prediction) -> Vec<String> {
-        let mut lines = Vec::new();
-        match &prediction.estimate {
-            Estimate::Class(classes) => {
-                let at = classes.likeliest();
-                if let Some(&interval) = classes.intervals.as_ref().and_then(|intervals| intervals.get(at)) {
-                    lines.push(format!(
-                        "The probability could well be anywhere {}.",
-                        self.range(interval, percent)
-                    ));
-                }
-                if let Some(counts) = classes.counts.as_ref().filter(|counts| at < counts.len()) {
-                    let all = number(counts.iter().sum());
-                    lines.push(format!("Of {all} similar records, {} had this outcome.", number(counts[at])));
-                }
-                if let Some(set) = &classes.set {
-                    lines.push(format!("Classes that cannot be ruled out: {}.", listing(set)));
-                }
-            }
-            Estimate::Number(estimate) => {
-                lines.extend(estimate.interval.map(|range| {
-                    format!("This patient's own value should lie {}.", self.range(range, number))
-                }))
-            }
-            Estimate::Survival(curve) => lines.extend(self.survival(curve)),
-            Estimate::Abstained(_) => return lines,
-        }
-        if lines.is_empty() {
-            lines.push("This method does not say how uncertain its answer is.".into());
-        }
+        let mut lines = match &prediction.estimate {
+            Estimate::Class(estimate) => self.classes(estimate),
+            Estimate::Number(estimate) => vec![match estimate.interval {
+                Some(it) => format!(
+                    "This patient's own value should lie from {} to {} ({}% interval).",
+                    number(it.low),
+                    number(it.high),
+                    number(100.0 * it.level)
+                ),
+                None => "This method does not say how uncertain its answer is.".into(),
+            }],
+            Estimate::Survival(curve) => self.survival(curve),
+            Estimate::Abstained(_) => return Vec::new(),
+        };
         let counted = prediction
             .class()
-            .and_then(|classes| classes.counts.as_ref())
-            .map(|counts| counts.iter().sum::<f64>());
-        let support = prediction.support.filter(|support| counted.map(f64::round) != Some(support.round()));
-        lines.extend(support.filter(|&support| support > 0.0).map(|support| match prediction.explanation {
+            .and_then(|it| it.counts.as_ref())
+            .map(|counts| counts.iter().sum::<f64>().round());
+        let support = prediction.support.filter(|support| *support > 0.0 && counted != Some(support.round()));
+        lines.extend(support.map(|support| match prediction.explanation {
             Some(_) => format!(
-                "The score comes from all the records, and about {support:.0} similar ones adjust it."
+                "The answer comes from all the records, and about {support:.0} similar patients adjust it."
             ),
-            None => format!("The evidence amounts to about {support:.0} records."),
+            None => format!("The evidence amounts to about {support:.0} patients."),
         }));
         lines
     }
 
-    fn survival(&self, curve: &SurvivalEstimate) -> Vec<String> {
-        let spread =
-            curve.interval.map(|range| format!("It could well be anywhere {}.", self.range(range, number)));
-        let median = match curve.median() {
-            Some(time) => format!("Half of such patients have the event by time {}.", number(time)),
-            None => "More than half of such patients are still without the event when follow-up ends.".into(),
-        };
-        let at = |&time: &f64| {
-            let band = curve.step_before(time).and_then(|step| step.band);
-            let band = band.map_or(String::new(), |band| format!(", {}", self.range(band, percent)));
-            let late = if time > curve.horizon {
-                " That time is past the horizon, so this is an upper bound."
-            } else {
-                ""
-            };
-            format!(
-                "The chance of reaching time {} without it is {}{band}.{late}",
-                number(time),
-                percent(curve.at_least(time))
-            )
-        };
-        spread.into_iter().chain([median]).chain(self.times.iter().map(at)).collect()
+    fn classes(&self, estimate: &ClassEstimate) -> Vec<String> {
+        let (at, mut lines) = (self.class(estimate), Vec::new());
+        match estimate.intervals.as_ref().and_then(|intervals| intervals.get(at)) {
+            Some(it) => lines.push(format!(
+                "Among patients like this one, the true share could be from {} to {} ({}% interval).",
+                risk(it.low),
+                risk(it.high),
+                number(100.0 * it.level)
+            )),
+            None if estimate.set.is_none() => {
+                lines.push("This method does not say how uncertain its answer is.".into())
+            }
+            None => {}
+        }
+        if let Some((_, Some(share))) = self.positive {
+            lines.push(format!("Among all the records it is {}.", risk(share)));
+        }
+        if let Some(counts) = estimate.counts.as_ref().filter(|counts| at < counts.len()) {
+            lines.push(format!(
+                "Of {} similar records, {} had this outcome.",
+                number(counts.iter().sum()),
+                number(counts[at])
+            ));
+        }
+        // That a rare outcome is unlikely says nothing of one patient.
+        if self.positive.is_some_and(|(_, share)| share.is_none_or(|share| share >= 0.2)) {
+            lines.push(self.likeliest(estimate) + ".");
+        }
+        if let Some(set) = &estimate.set {
+            let level = estimate
+                .set_level
+                .map_or(String::new(), |level| format!(" with {}% confidence", number(100.0 * level)));
+            lines.push(format!("Classes that cannot be ruled out{level}: {}.", listing(set)));
+        }
+        lines
     }
 
-    /// The answer, then what was missing, out of range or otherwise worth knowing.
-    pub(super) fn cards(&self, prediction: &Prediction, patient: &Record, shown: &Shown) -> Markup {
-        let cautions = cautions(prediction, patient, shown);
+    fn survival(&self, curve: &SurvivalEstimate) -> Vec<String> {
+        let unit = &self.unit;
+        let mut lines = vec![match curve.median() {
+            Some(time) => {
+                format!("The median is {}: half of such patients have had the event by then.", unit.at(time))
+            }
+            None => format!(
+                "The median is not reached: most such patients are without the event when follow-up ends, at {}.",
+                unit.at(curve.follow_up)
+            ),
+        }];
+        lines.extend(curve.own_time.map(|it| {
+            format!(
+                "With {}% confidence, this patient has no event before {}.",
+                number(100.0 * it.level),
+                unit.at(it.low)
+            )
+        }));
+        let of_mean = curve.interval.map_or(String::new(), |it| {
+            format!(" ({}, for that average and not for one patient)", interval(it, number))
+        });
+        let mean = number(curve.expected_time()).parse().unwrap_or(f64::NAN);
+        lines.push(format!(
+            "Up to {}, such patients average {} without the event{of_mean}.",
+            unit.at(curve.horizon),
+            unit.length(mean)
+        ));
+        lines.extend(unit.remark());
+        lines
+    }
+
+    /// The risk at each time, and of each cause, with its interval.
+    fn risk_table(&self, curve: &SurvivalEstimate) -> Markup {
+        let causes =
+            Vec::from_iter(curve.incidence.iter().take(MOST_CAUSES).map(|incidence| &incidence.cause));
+        let figure = |point: Option<CurvePoint>| match point {
+            Some(it) => {
+                html! { (risk(it.probability)) @if let Some(band) = it.band { " " small { (risk(band.low)) " to " (risk(band.high)) } } }
+            }
+            None => html! { span.missing { "past follow-up" } },
+        };
+        let row = |&time: &f64| {
+            let any = curve.at(time).map(|it| CurvePoint {
+                probability: 1.0 - it.probability,
+                band: it.band.map(|band| band.map(|end| 1.0 - end)),
+            });
+            let of_causes = causes.iter().map(|cause| figure(curve.incidence_at(cause, time)));
+            [plain(self.unit.at(time)), figure(any)].into_iter().chain(of_causes).collect()
+        };
+        let headings = ["By".to_owned(), if causes.is_empty() { "Risk" } else { "Any event" }.to_owned()];
         html! {
-            div.answer { p.headline { (self.headline(prediction)) } p { (self.details(prediction).join(" ")) } }
+            (table(headings.into_iter().chain(causes.iter().map(|cause| format!("Cause {}", shorten(cause, 24)))), self.times.iter().map(row)))
+            @if let Some(band) = curve.steps.iter().find_map(|step| step.band) {
+                p.note { "Beside each risk is the " (measurement(100.0 * band.level)) "% interval of the true risk among patients like this one." }
+            }
+        }
+    }
+
+    /// The answer with any fuzzy `grade`, then what was missing, out of range or otherwise worth knowing.
+    pub(super) fn cards(
+        &self,
+        prediction: &Prediction,
+        grade: Option<&String>,
+        patient: &Record,
+        shown: &Shown,
+    ) -> Markup {
+        let cautions = cautions(prediction, patient, shown, &self.unit);
+        let mut grade = grade.into_iter().flat_map(|text| text.lines());
+        html! {
+            div.answer {
+                p.headline { (self.headline(prediction)) }
+                @if let Some(curve) = prediction.survival() { (self.risk_table(curve)) }
+                p { (self.details(prediction).join(" ")) }
+            }
+            @if let Some(first) = grade.next() {
+                div.answer { p { strong { "Grade by the rules: " (first) } } ul { @for rule in grade { li { (rule.trim()) } } } }
+            }
             @if cautions.is_empty() { p.note { "No value is missing, and none was flagged as out of range." } }
             @else { div.caution { strong { "Before you rely on it" } ul { @for caution in cautions { li { (caution) } } } } }
         }
     }
 }
 
-fn cautions(prediction: &Prediction, patient: &Record, shown: &Shown) -> Vec<String> {
+fn cautions(prediction: &Prediction, patient: &Record, shown: &Shown, unit: &TimeUnit) -> Vec<String> {
     let (mut outside, mut unseen, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for flag in &prediction.flags {
         match flag {
@@ -163,12 +268,12 @@ fn cautions(prediction: &Prediction, patient: &Record, shown: &Shown) -> Vec<Str
     }
     // A model with a score of its own draws on more records than the neighbours.
     if prediction.explanation.is_none() && prediction.support.is_some_and(|support| support < THIN_SUPPORT) {
-        lines.push("Very few records stand behind the answer.".into());
+        lines.push("Very few patients stand behind the answer.".into());
     }
     if let Some(time) = prediction.survival().and_then(|curve| curve.borrowed_after) {
         lines.push(format!(
-            "No neighbour was followed past time {}; from there the curve follows all records.",
-            number(time)
+            "No neighbour was followed past {}; from there the curve follows all records.",
+            unit.at(time)
         ));
     }
     lines

@@ -3,9 +3,12 @@
 mod answer;
 mod cohort;
 mod exploration;
+mod learned;
 mod patient;
+mod scores;
 mod shown;
 mod side_by_side;
+mod treatment;
 mod validation;
 
 use std::fmt;
@@ -22,6 +25,13 @@ use crate::draw::inline;
 
 /// The browser is told to run no script and fetch nothing, whatever the page may hold.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+const KIND: &str = "a report";
+
+fn is_page(start: &[u8]) -> bool {
+    start.starts_with(DOCTYPE.0.as_bytes())
+        && String::from_utf8_lossy(&start[..start.len().min(400)]).contains(POLICY)
+}
 
 /// A complete HTML page, which prints as its source. It has no script and needs no network.
 ///
@@ -60,8 +70,14 @@ impl Page {
     }
 
     /// Writes the page to a file that only its owner can read, as it may show patients' records.
+    /// It replaces a page of this library at `path`, and no other file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        sain_index::write_private(path, self.to_string().as_bytes())
+        sain_index::write_output(path, self.to_string().as_bytes(), KIND, is_page)
+    }
+
+    /// Fails, before any long work, where [`Self::save`] would refuse `path`.
+    pub fn check_path(path: impl AsRef<Path>) -> Result<()> {
+        sain_index::check_output(path, KIND, is_page)
     }
 
     fn with(mut self, markup: Markup) -> Self {

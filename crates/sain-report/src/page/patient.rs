@@ -2,25 +2,25 @@ use std::collections::{HashMap, HashSet};
 
 use maud::{Markup, html};
 use sain_core::{
-    Cohort, Error, Field, Learner, Model, Outcome, Prediction, Result, Schema, SurvivalEstimate, Table,
-    Target,
+    Cohort, Error, Field, Interval, Outcome, Prediction, Result, Schema, SurvivalEstimate, Table, Target,
+    positive_by_name,
 };
-use sain_encode::Metric;
-use sain_infer::{Delta, Ranking};
+use sain_infer::Ranked;
 
 use super::answer::Wording;
 use super::shown::Shown;
 use super::side_by_side::side_by_side;
 use super::{Page, cut_short, figures, plain, settings, table};
-use crate::plot;
+use crate::plot::{self, Effects};
+use crate::text::{cell, listing, shorten};
+use crate::time::TimeUnit;
 
-const SWEEP: [usize; 8] = [1, 3, 5, 10, 15, 25, 50, 100];
 const MOST_SUMMARISED: usize = 1000;
 
 /// A page that explains any model's answers for one patient or several.
 ///
 /// It shows what the predictions hold. With the [cohort](Self::cohort) it also draws the neighbours'
-/// values and how the answer moves with k. Only the model's criteria appear, and none that is like an id.
+/// values, and compares the patient with all the records. Only the model's criteria appear, and none that is like an id.
 ///
 /// ```
 /// use sain_core::{Column, Learner, Model, Table};
@@ -31,7 +31,7 @@ const MOST_SUMMARISED: usize = 1000;
 /// let model = sain_infer::Delta::new().k(2).fit(&cohort)?;
 /// let answers = model.predict(&queries)?;
 /// let page = PatientReport::new(model.schema(), &queries, &answers).cohort(&cohort).render()?;
-/// assert!(page.to_string().contains("Most likely ill: “no”"));
+/// assert!(page.to_string().contains("Risk of ill “yes”: 0%"));
 /// # Ok::<(), sain_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -41,38 +41,45 @@ pub struct PatientReport<'a> {
     predictions: &'a [Prediction],
     cohort: Option<&'a Cohort>,
     target: Option<&'a Target>,
-    metric: Metric,
-    level: f64,
+    positive: Option<&'a str>,
+    names: Vec<Option<String>>,
+    grades: Vec<String>,
+    ranking: &'a [Ranked],
+    votes: &'a [Vec<(usize, Prediction)>],
     times: Vec<f64>,
+    time_unit: Option<&'a str>,
     detailed: usize,
     settings: Vec<(String, String)>,
 }
 
-/// What the cohort adds to every patient's part of the page.
-#[derive(Default)]
-struct Context {
+/// What is the same in every patient's part of the page.
+struct Context<'a> {
+    shown: Shown<'a>,
+    wording: Wording<'a>,
     /// The listed neighbours' records.
     records: Option<Table>,
-    /// Each criterion's place in the supervised ranking.
-    ranks: HashMap<String, usize>,
-    /// For each patient, the plain vote at each k.
-    sweeps: Vec<Vec<(usize, Prediction)>>,
+    /// The whole cohort's curve.
     curve: Option<SurvivalEstimate>,
 }
 
 impl<'a> PatientReport<'a> {
-    /// A report of a model's `predictions` for `queries`; `schema` is [the model's](Model::schema).
+    /// A report of a model's `predictions` for `queries`; `schema` is [the model's](sain_core::Model::schema).
     pub fn new(schema: &'a Schema, queries: &'a Table, predictions: &'a [Prediction]) -> Self {
-        let (cohort, target, metric, times, settings) = Default::default();
+        let (cohort, target, positive, names, grades, ranking, votes, times, time_unit, settings) =
+            Default::default();
         Self {
             schema,
             queries,
             predictions,
             cohort,
             target,
-            metric,
-            level: 0.95,
+            positive,
+            names,
+            grades,
+            ranking,
+            votes,
             times,
+            time_unit,
             detailed: 20,
             settings,
         }
@@ -88,19 +95,51 @@ impl<'a> PatientReport<'a> {
         Self { target: Some(target), ..self }
     }
 
-    /// Sets the distance of the plain vote that the answer is compared with.
-    pub fn metric(self, metric: Metric) -> Self {
-        Self { metric, ..self }
+    /// Of two classes, names the one whose risk is told. The default is the one that names a finding, else the rarer.
+    pub fn positive(self, class: &'a str) -> Self {
+        Self { positive: Some(class), ..self }
     }
 
-    /// Says at what level the model gave its intervals. The default is 0.95.
-    pub fn level(self, level: f64) -> Self {
-        Self { level, ..self }
+    /// Names each patient, by a key for one. A query without a name goes by its number.
+    pub fn names<S: Into<String>>(self, names: impl IntoIterator<Item = Option<S>>) -> Self {
+        Self { names: names.into_iter().map(|name| name.map(Into::into)).collect(), ..self }
     }
 
-    /// Names times for which to state the chance of survival.
+    /// Gives each patient's fuzzy verdict. Its first line is the grade, and the others are the rules that fired.
+    pub fn grades(self, verdicts: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { grades: verdicts.into_iter().map(|verdict| verdict.to_string()).collect(), ..self }
+    }
+
+    /// Orders the criteria by this [ranking](sain_infer::Ranking), where the model does not say what each contributed.
+    pub fn ranking(self, ranking: &'a [Ranked]) -> Self {
+        Self { ranking, ..self }
+    }
+
+    /// Compares each answer with a plain vote at several k, as [`Delta::sweep`](sain_infer::Delta::sweep) gives them.
+    pub fn votes(self, votes: &'a [Vec<(usize, Prediction)>]) -> Self {
+        Self { votes, ..self }
+    }
+
+    /// Has no effect, as the report fits nothing.
+    #[deprecated(note = "give `votes` from a `Delta` with this metric")]
+    pub fn metric<M>(self, _metric: M) -> Self {
+        self
+    }
+
+    /// Has no effect, as each interval carries its level.
+    #[deprecated(note = "each interval carries its level")]
+    pub fn level(self, _level: f64) -> Self {
+        self
+    }
+
+    /// Names the times for which to state the risk. The default is three round ones within follow-up.
     pub fn at(self, times: impl IntoIterator<Item = f64>) -> Self {
         Self { times: times.into_iter().collect(), ..self }
+    }
+
+    /// Names the unit of time, such as `days`. The default is any that the name of the time's column holds.
+    pub fn time_unit(self, unit: &'a str) -> Self {
+        Self { time_unit: Some(unit), ..self }
     }
 
     /// Sets how many patients get a full account; the rest get a line each, up to 1,000. The default is 20.
@@ -121,28 +160,35 @@ impl<'a> PatientReport<'a> {
             let expected = format!("{count}, one per query");
             return Err(Error::parameter("the number of predictions", self.predictions.len(), expected));
         }
-        sain_stats::check_level(self.level)?;
         let queries =
             self.queries.select(&Vec::from_iter(0..count.min(self.detailed))).conform(self.schema)?;
-        let shown = Shown::new(self.schema, self.cohort.map(Cohort::table));
-        let context =
-            self.cohort.map_or_else(|| Ok(Context::default()), |cohort| self.context(cohort, &queries))?;
-        let outcome = self.target.and_then(|target| target.columns().first().copied());
-        let wording = Wording { outcome, level: self.level, times: &self.times };
+        let context = self.context(queries.len())?;
+        let name = |row: usize| self.names.get(row).cloned().flatten().map(|name| shorten(&name, 80));
         let summary = |row: usize| {
-            let prediction = &self.predictions[row];
-            let name =
-                html! { @if row < queries.len() { a href={ "#query-" (row) } { (row) } } @else { (row) } };
-            let flags = prediction.flags.iter().map(ToString::to_string).filter(|flag| shown.allows(flag));
-            vec![name, plain(Wording::brief(prediction)), plain(crate::text::listing(&Vec::from_iter(flags)))]
+            let (prediction, name) = (&self.predictions[row], name(row).unwrap_or(row.to_string()));
+            let link =
+                html! { @if row < queries.len() { a href={ "#query-" (row) } { (name) } } @else { (name) } };
+            let flags =
+                prediction.flags.iter().map(ToString::to_string).filter(|flag| context.shown.allows(flag));
+            let grade = self.grades.get(row).map(|grade| plain(grade.lines().next().unwrap_or("")));
+            [link, plain(context.wording.brief(prediction))]
+                .into_iter()
+                .chain(grade)
+                .chain([plain(listing(&Vec::from_iter(flags)))])
+                .collect()
         };
-        let summaries = |rows: std::ops::Range<usize>| table(["Query", "Answer", "Flags"], rows.map(summary));
-        Ok(Page::new("Patient report").with(html! {
+        let headings =
+            ["Patient", "Answer"].into_iter().chain(self.grades.first().map(|_| "Grade")).chain(["Flags"]);
+        let summaries = |rows: std::ops::Range<usize>| table(headings.clone(), rows.map(summary));
+        let title = name(0)
+            .filter(|_| count == 1)
+            .map_or("Patient report".into(), |name| format!("Patient report: {name}"));
+        Ok(Page::new(title).with(html! {
             @if count > 1 { section { (summaries(0..queries.len())) (cut_short(queries.len(), count, "queries in full")) } }
             @for row in 0..queries.len() {
                 section.patient id={ "query-" (row) } {
-                    @if count > 1 { h2 { "Query " (row) } }
-                    (self.account(row, &queries, &shown, &context, &wording))
+                    @if count > 1 { h2 { @if let Some(name) = name(row) { "Patient " (name) } @else { "Query " (row) } } }
+                    (self.account(row, &queries, &context))
                 }
             }
             @if queries.len() < count {
@@ -154,71 +200,89 @@ impl<'a> PatientReport<'a> {
         }))
     }
 
-    fn context(&self, cohort: &Cohort, queries: &Table) -> Result<Context> {
-        let cohort = cohort.with_table(&cohort.table().conform(self.schema)?)?;
-        let predictions = &self.predictions[..queries.len()];
-        let listed: HashSet<_> =
-            predictions.iter().flat_map(|each| &each.neighbours).map(|near| near.id).collect();
-        let rows: Vec<usize> =
-            (0..cohort.len()).filter(|&row| listed.contains(&cohort.table().ids()[row])).collect();
-        let ranking = Ranking::new().metric(self.metric.clone()).fit(&cohort)?;
-        let horizon = predictions.iter().find_map(|each| each.survival()).map(|curve| curve.horizon);
-        let vote = Delta::new().metric(self.metric.clone()).level(self.level);
-        let vote = horizon.into_iter().filter(|&horizon| horizon > 0.0).fold(vote, Delta::horizon);
-        let (mut vote, mut sweeps) = (vote.fit(&cohort)?, vec![Vec::new(); queries.len()]);
-        for k in SWEEP.into_iter().filter(|&k| k <= cohort.len()) {
-            vote = vote.with_k(k)?;
-            for (sweep, mut prediction) in sweeps.iter_mut().zip(vote.predict(queries)?) {
-                prediction.neighbours.drain(..prediction.neighbours.len().saturating_sub(1));
-                sweep.extend(prediction.abstained().is_none().then_some((k, prediction)));
+    fn context(&self, detailed: usize) -> Result<Context<'a>> {
+        let shown = Shown::new(self.schema, self.cohort.map(Cohort::table));
+        let mut context = Context { shown, wording: self.wording(), records: None, curve: None };
+        if let Some(cohort) = self.cohort {
+            let neighbours = self.predictions[..detailed].iter().flat_map(|each| &each.neighbours);
+            let listed: HashSet<_> = neighbours.map(|near| near.id).collect();
+            let records = cohort.table().filter(|row| listed.contains(&cohort.table().ids()[row]));
+            context.records = Some(records.conform(self.schema)?);
+            if let Outcome::Survival { .. } = cohort.outcome() {
+                context.curve =
+                    Some(sain_stats::observed_curve(cohort, f64::INFINITY, Interval::DEFAULT_LEVEL)?);
             }
         }
-        let curve = match (cohort.outcome(), horizon) {
-            (Outcome::Survival { times, events }, Some(horizon)) => {
-                Some(sain_stats::kaplan_meier(times, events, cohort.weights(), horizon, self.level)?)
-            }
-            _ => None,
-        };
-        let ranks = ranking.into_iter().map(|entry| entry.criterion).zip(0..).collect();
-        Ok(Context { records: Some(cohort.table().select(&rows)), ranks, sweeps, curve })
+        Ok(context)
     }
 
-    fn account(
-        &self,
-        row: usize,
-        queries: &Table,
-        shown: &Shown,
-        context: &Context,
-        wording: &Wording,
-    ) -> Markup {
-        let (patient, prediction) = (queries.record(row), &self.predictions[row]);
-        let fields = by_importance(shown, prediction, &context.ranks);
-        let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
-        let records = context.records.as_ref();
-        let (chosen, contributed) = match prediction.explanation {
-            Some(_) => (
-                "The criteria that contributed most, of those in which they differ.",
-                "The bars add up exactly, from the base score to this patient's.",
-            ),
-            None => (
-                "The criteria that best tell outcomes apart, of those in which they differ.",
-                "Short bars are what they have in common.",
-            ),
+    fn wording(&self) -> Wording<'a> {
+        let classes = self.predictions.iter().find_map(Prediction::class).map_or(&[][..], |it| &it.classes);
+        let labels = self.cohort.and_then(|cohort| match cohort.outcome() {
+            outcome @ Outcome::Classes(labels) => Some((labels, outcome.positive_class()?)),
+            _ => None,
+        });
+        let default = labels
+            .map(|(labels, at)| &labels.levels()[at])
+            .or(positive_by_name(classes).map(|at| &classes[at]));
+        let positive = self.positive.or(default.map(String::as_str)).filter(|_| classes.len() == 2);
+        let share = |class: &str| {
+            labels.map(|(labels, _)| {
+                labels.iter().filter(|it| *it == Some(class)).count() as f64 / labels.len() as f64
+            })
         };
-        let sweep = context.sweeps.get(row).filter(|sweep| sweep.len() > 1);
+
+        let unit = TimeUnit::new(self.time_unit, self.target);
+        let end = self.predictions.iter().find_map(Prediction::survival).map_or(0.0, |curve| curve.horizon);
+        let times = if self.times.is_empty() { unit.round_times(end) } else { self.times.clone() };
+        Wording {
+            outcome: shorten(self.target.map_or("outcome", |target| target.columns()[0]), 60),
+            positive: positive.map(|class| (class, share(class))),
+            main_time: self.times.first().or(times.get(1)).map_or(end, |time| time.min(end)),
+            times,
+            unit,
+        }
+    }
+
+    fn account(&self, row: usize, queries: &Table, context: &Context) -> Markup {
+        let (Context { shown, wording, .. }, records) = (context, context.records.as_ref());
+        let (patient, unit, told) =
+            (queries.record(row), &wording.unit, wording.told(&self.predictions[row]));
+        let prediction = &self.predictions[row].clone().explained_for(told.class);
+        let fields = by_importance(shown, prediction, self.ranking);
+        let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
+        let value = |name: &str| {
+            let scalar =
+                self.schema.field(name).filter(|field| field.kind.is_scalar()).zip(patient.get(name));
+            shown
+                .allows(name)
+                .then(|| scalar.map_or(String::new(), |(field, value)| cell(value, &field.kind)))
+        };
+        let effects = Effects::of(prediction, Some(told.time), unit);
+        let (reasons, caption) = match &effects {
+            Some(effects) => (plot::reasons(prediction, effects, &value), effects.caption()),
+            None => {
+                (plot::differences(prediction, &value), "Short bars are what they have in common.".into())
+            }
+        };
+        let votes = self.votes.get(row).filter(|votes| !told.is_level(votes));
         let plots = [
-            (prediction.survival().map(|curve| plot::survival(curve, context.curve.as_ref())), ""),
-            (plot::contributions_of(prediction, &|name| shown.allows(name)), contributed),
-            (records.and_then(|records| plot::neighbours(&patient, prediction, records, &names)), chosen),
+            (prediction.survival().and_then(|curve| plot::incidence(curve, unit)), ""),
+            (prediction.survival().map(|curve| plot::survival_in(curve, context.curve.as_ref(), unit)), ""),
+            (prediction.class().filter(|_| wording.positive.is_none()).map(plot::probabilities), ""),
+            (reasons, &caption),
+            (
+                records.and_then(|records| plot::neighbours(&patient, prediction, records, &names)),
+                "The leading criteria in which they differ.",
+            ),
             (records.and_then(|records| plot::profile(&patient, prediction, records, &names)), ""),
             (
-                sweep.map(|sweep| plot::sensitivity(sweep, prediction)),
+                votes.map(|votes| plot::sensitivity_of(votes, prediction, told, unit)),
                 "A cross-check by equal votes of the most similar records. A level line means that the choice of k matters little.",
             ),
-            (prediction.class().map(plot::probabilities), ""),
         ];
         html! {
-            (wording.cards(prediction, &patient, shown))
+            (wording.cards(prediction, self.grades.get(row), &patient, shown))
             (figures(plots.into_iter().filter_map(|(plot, caption)| Some((plot?, caption)))))
             @if prediction.neighbours.is_empty() {
                 h3 { "The patient" }
@@ -227,19 +291,16 @@ impl<'a> PatientReport<'a> {
                 h3 { "The patient beside the nearest records" }
                 @if records.is_none() { p.note { "The records' own values were not available to this report." } }
             }
-            (side_by_side(&patient, prediction, records, &fields))
+            (side_by_side(&patient, prediction, records, &fields, effects.as_ref(), unit))
         }
     }
 }
 
 /// By the size of their contributions, where the model gives them, and then by their ranks.
-fn by_importance<'a>(
-    shown: &Shown<'a>,
-    prediction: &Prediction,
-    ranks: &HashMap<String, usize>,
-) -> Vec<&'a Field> {
+fn by_importance<'a>(shown: &Shown<'a>, prediction: &Prediction, ranking: &[Ranked]) -> Vec<&'a Field> {
     let shares = prediction.explanation.iter().flat_map(|explanation| &explanation.criteria);
     let sizes: HashMap<&str, f64> = shares.map(|share| (&*share.criterion, share.amount.abs())).collect();
+    let ranks: HashMap<&String, usize> = ranking.iter().map(|entry| &entry.criterion).zip(0..).collect();
     let size = |field: &Field| sizes.get(field.name.as_str()).copied().unwrap_or(0.0);
     let mut fields = shown.fields.clone();
     fields.sort_by(|a, b| size(b).total_cmp(&size(a)).then(ranks.get(&a.name).cmp(&ranks.get(&b.name))));

@@ -5,8 +5,9 @@ use sain_core::{Field, Kind, Neighbour, Observed, Prediction, Record, Table, Val
 
 use super::cut_short;
 use crate::draw::inline;
-use crate::plot;
-use crate::text::{cell, number, percent, shorten};
+use crate::plot::{self, Effects};
+use crate::text::{cell, measurement, risk, shorten};
+use crate::time::TimeUnit;
 
 /// As many as fit across a printed page.
 const MOST_NEIGHBOURS: usize = 6;
@@ -28,11 +29,14 @@ fn value(value: &Value, kind: &Kind) -> Markup {
     }
 }
 
-fn outcome(neighbour: &Neighbour) -> String {
+fn outcome(neighbour: &Neighbour, unit: &TimeUnit) -> String {
     match &neighbour.outcome {
-        Some(Observed::Number(value)) => crate::text::rounded(*value, 5),
+        Some(Observed::Number(value)) => measurement(*value),
+        Some(Observed::Survival { time, cause: Some(cause), .. }) => {
+            format!("cause {} at {}", shorten(cause, 20), unit.length(*time))
+        }
         Some(Observed::Survival { time, event, .. }) => {
-            format!("{} at {}", if *event { "event" } else { "censored" }, number(*time))
+            format!("{} at {}", if *event { "event" } else { "no event" }, unit.length(*time))
         }
         Some(class) => shorten(&class.to_string(), 30),
         None => String::new(),
@@ -45,6 +49,8 @@ pub(super) fn side_by_side(
     prediction: &Prediction,
     records: Option<&Table>,
     fields: &[&Field],
+    effects: Option<&Effects>,
+    unit: &TimeUnit,
 ) -> Markup {
     let near = &prediction.neighbours[..prediction.neighbours.len().min(MOST_NEIGHBOURS)];
     let rows: Vec<Option<usize>> =
@@ -55,10 +61,14 @@ pub(super) fn side_by_side(
         at < MOST_CRITERIA || (!field.kind.is_scalar() && rich <= 6)
     };
     let listed: Vec<&Field> = fields.iter().enumerate().filter(is_listed).map(|(_, field)| *field).collect();
+    let (known, unknown): (Vec<&Field>, Vec<&Field>) =
+        listed.iter().partition(|field| patient.get(&field.name).is_some_and(|value| !value.is_missing()));
     let differs = |near: &Neighbour, field: &Field| {
-        near.shares
-            .iter()
-            .any(|share| *share.criterion == field.name && share.amount > NOTABLE * near.distance + 1e-9)
+        near.shares.iter().any(|share| {
+            *share.criterion == field.name
+                && !share.from_missing
+                && share.amount > NOTABLE * (near.distance - near.missing_share()) + 1e-9
+        })
     };
     let line = |name: &str, written: &dyn Fn(&Neighbour) -> String| {
         html! { tr { th scope="row" { (name) } td.own {} @for near in near { td { (written(near)) } } } }
@@ -73,17 +83,19 @@ pub(super) fn side_by_side(
                 }
             } }
             @if !near.is_empty() { tbody {
-                (line("Outcome", &outcome))
+                (line("Outcome", &|near| outcome(near, unit)))
                 (line("Distance", &|near| format!("{:.3}", near.distance)))
-                (line("Part of the vote", &|near| percent(near.weight)))
-                @if near.iter().any(|near| near.contribution.is_some()) {
-                    (line("Adds to the score", &|near| near.contribution.map_or(String::new(), crate::text::signed)))
+                (line("Part of the vote", &|near| risk(near.weight)))
+                @if let Some(effects) = effects.filter(|_| near.iter().any(|near| near.contribution.is_some())) {
+                    (line(effects.heading(), &|near| near.contribution.map_or(String::new(), |it| effects.written(it))))
                 }
             } }
-            tbody { @for field in &listed {
+            @for (is_unknown, part) in [(false, &known), (true, &unknown)] { @if !part.is_empty() { tbody {
+            @if is_unknown { tr { td.note colspan=(near.len() + 2) { "Not known for the patient" } } }
+            @for field in part {
                 @let column = records.and_then(|records| records.column(&field.name).ok());
                 tr {
-                    th scope="row" { (shorten(&field.name, 40)) }
+                    th scope="row" { (shorten(&field.name, 40)) @if let Some(unit) = &field.unit { ", " (shorten(unit, 12)) } }
                     td.own { (value(patient.get(&field.name).unwrap_or(&Value::Missing), &field.kind)) }
                     @for (near, row) in near.iter().zip(&rows) {
                         td class=[differs(near, field).then_some("differs")] {
@@ -91,10 +103,10 @@ pub(super) fn side_by_side(
                         }
                     }
                 }
-            } }
+            } } } }
         } }
         @if near.iter().any(|near| listed.iter().any(|field| differs(near, field))) {
-            p.note { "A marked value gives more than a fifth of that record's distance from the patient." }
+            p.note { "A marked value gives more than a fifth of that record's known difference from the patient." }
         }
         (cut_short(near.len(), prediction.neighbours.len(), "listed neighbours"))
         (cut_short(listed.len(), fields.len(), "criteria"))

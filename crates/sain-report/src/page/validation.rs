@@ -1,22 +1,18 @@
 use maud::{Markup, html};
-use sain_core::{Cohort, Observed};
-use sain_eval::{Comparison, Evaluation, Measure, Score, Scores, Standing, Subgroup};
+use sain_core::Cohort;
+use sain_eval::{Comparison, Design, Evaluation, MeanRisk, Measure};
 
-use super::cohort::cohort_table;
+use super::cohort::{both_cohorts, cohort_table};
+use super::scores::{choices, digits, main_measures, measures, mistakes, ranking_plot, standings, subgroups};
 use super::shown::Shown;
-use super::{Page, cut_short, figures, plain, settings, table};
-use crate::plot;
-use crate::text::{number, percent, shorten};
+use super::{Page, figures, settings};
+use crate::text::{number, risk, shorten};
+use crate::time::TimeUnit;
+use crate::{Plot, plot};
 
 /// More curves than this in one plot cannot be told apart.
 const MOST_CURVES: usize = 4;
-const MOST_MISTAKES: usize = 10;
-const MOST_SUBGROUPS: usize = 60;
-/// The measures that tables of several rows show, where they apply, the leading one first.
-const MAIN: [Measure; 9] = {
-    use Measure::*;
-    [Auc, HarrellC, Rmse, Accuracy, UnoC, Mae, Brier, R2, CalibrationSlope]
-};
+const MOST_CAUSES: usize = 10;
 
 /// A page of how well one method, or several, predicted records that they had not seen.
 ///
@@ -39,12 +35,23 @@ pub struct ValidationReport<'a> {
     comparison: Option<&'a Comparison>,
     cohort: &'a Cohort,
     settings: Vec<(String, String)>,
+    command: Option<String>,
+    unit: TimeUnit,
 }
 
 impl<'a> ValidationReport<'a> {
-    /// A report of one method's `evaluation` on `cohort`.
+    /// A report of one method's `evaluation`. `cohort` is the one that holds the tested records.
     pub fn new(method: &'a str, evaluation: &'a Evaluation, cohort: &'a Cohort) -> Self {
-        Self { methods: vec![(method, evaluation)], comparison: None, cohort, settings: Vec::new() }
+        Self::of(vec![(method, evaluation)], None, cohort)
+    }
+
+    fn of(
+        methods: Vec<(&'a str, &'a Evaluation)>,
+        comparison: Option<&'a Comparison>,
+        cohort: &'a Cohort,
+    ) -> Self {
+        let unit = TimeUnit::new(None, Some(cohort.target()));
+        Self { methods, comparison, cohort, settings: Vec::new(), command: None, unit }
     }
 
     /// A report of a `comparison` on `cohort`. Its curves are those of the reference and the best three others.
@@ -55,13 +62,23 @@ impl<'a> ValidationReport<'a> {
             others.sort_by(|a, b| loss(a.1, comparison.measure).total_cmp(&loss(b.1, comparison.measure)));
         }
         methods.truncate(MOST_CURVES);
-        Self { methods, comparison: Some(comparison), cohort, settings: Vec::new() }
+        Self::of(methods, Some(comparison), cohort)
     }
 
     /// Adds a line to the table of settings, such as a method's own. The folds and seeds are there already.
     pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> Self {
         self.settings.push((name.into(), value.to_string()));
         self
+    }
+
+    /// Gives the command or code that repeats the evaluation, which the page shows as it is.
+    pub fn command(self, line: impl Into<String>) -> Self {
+        Self { command: Some(line.into()), ..self }
+    }
+
+    /// Names the unit of time, such as `days`. The default is any that the name of the time's column holds.
+    pub fn time_unit(self, unit: &str) -> Self {
+        Self { unit: TimeUnit::new(Some(unit), Some(self.cohort.target())), ..self }
     }
 
     /// Lays out the page.
@@ -71,44 +88,102 @@ impl<'a> ValidationReport<'a> {
         let Some(&(name, first)) = self.methods.first() else { return page };
         let schema = self.cohort.table().schema();
         let shown = Shown::new(&schema, Some(self.cohort.table()));
-        let curves = [
-            (plot::roc(&self.methods), "All folds pooled; the AUC in the table is the mean over folds."),
-            (
-                plot::calibration(&self.methods),
-                "Points on the diagonal mean that the probabilities can be taken at face value.",
-            ),
-            (
-                plot::decision_curve(&self.methods),
-                "A method helps at the thresholds where it is above both other lines.",
-            ),
-            (plot::brier_by_time(&self.methods), ""),
-        ];
-        let curves = curves.into_iter().filter_map(|(plot, caption)| Some((plot?, caption)));
-        let own = [plot::confusion(first), Some(plot::patients(first))]
+        let curves = self.curves(&self.methods);
+        let own = plot::confusion(first)
             .into_iter()
-            .flatten()
+            .chain([plot::patients_in(first, &self.unit)])
             .map(|plot| (plot, ""));
-        let notes: Vec<&String> = first.notes.iter().filter(|note| shown.allows(note)).collect();
+        let mut notes = self.comparison.map_or_else(|| first.notes.clone(), Comparison::notes);
+        notes.retain(|note| shown.allows(note));
         page.with(html! {
-            div.answer { p.headline { (self.headline(name, first)) } p { (design(first)) } }
-            @if !notes.is_empty() { div.caution { ul { @for note in notes { li { (note) } } } } }
+            div.answer {
+                p.headline { (self.headline(name, first)) }
+                p { (design(first)) " " (self.terms(first)) }
+                @if self.comparison.is_none() { (mean_risk(first)) }
+            }
+            @if !notes.is_empty() { div.caution { ul { @for note in notes { li { (shorten(&note, 400)) } } } } }
             @if let Some(comparison) = self.comparison {
-                (standings(comparison))
+                (standings(comparison, None))
+                p.note { "All methods were tested on the same records. A difference whose interval holds 0 may be chance." }
                 (figures(ranking_plot(comparison).into_iter().chain(curves)))
                 h2 { "The reference method: " (shorten(name, 60)) }
+                (mean_risk(first))
                 (measures(first))
                 (figures(own))
             } @else {
                 (measures(first))
-                (figures(curves.chain(own)))
+                (figures(curves.into_iter().chain(own)))
             }
             (mistakes(first))
-            (subgroups(first, &shown))
-            h2 { "Cohort" }
+            (subgroups(first, self.comparison, &shown))
+            @for at in 0..first.causes.len().min(MOST_CAUSES) { (self.cause(at, &shown)) }
+            (choices(first, &shown))
+            @if let Some(outside) = first.outside.as_ref().filter(|outside| !outside.columns.is_empty()) {
+                h2 { "The two cohorts" }
+                (both_cohorts(outside, self.cohort, &shown))
+            }
+            h2 { @if matches!(first.settings.design, Design::Outside | Design::SavedModel) { "The outside cohort" } @else { "Cohort" } }
             (cohort_table(self.cohort, &shown))
             h2 { "To repeat it" }
+            @if let Some(command) = &self.command { pre { code { (command) } } }
             (settings(&self.all_settings(first)))
         })
+    }
+
+    fn curves(&self, methods: &[(&str, &Evaluation)]) -> Vec<(Plot, &'static str)> {
+        let has_folds = self.methods[0].1.cases.iter().any(|case| case.fold > 0);
+        let curves = [
+            (
+                plot::roc(methods),
+                if has_folds { "All folds pooled; the AUC in the table is the mean over folds." } else { "" },
+            ),
+            (
+                plot::calibration(methods),
+                "Points on the diagonal mean that the probabilities can be taken at face value.",
+            ),
+            (
+                plot::decision_curve(methods),
+                "A method helps at the thresholds where it is above both other lines.",
+            ),
+            (plot::brier_by_time_in(methods, &self.unit), ""),
+        ];
+        curves.into_iter().filter_map(|(plot, caption)| Some((plot?, caption))).collect()
+    }
+
+    fn cause(&self, at: usize, shown: &Shown) -> Markup {
+        let methods = Vec::from_iter(self.methods.iter().map(|&(name, each)| (name, &each.causes[at])));
+        let first = methods[0].1;
+        html! {
+            h2 { "Cause " (shorten(first.cause.as_deref().unwrap_or(""), 60)) }
+            @if let Some(comparison) = self.comparison { (standings(comparison, Some(at))) } @else { (mean_risk(first)) (measures(first)) }
+            (figures(self.curves(&methods)))
+            (subgroups(first, None, shown))
+        }
+    }
+
+    /// What the scores are of.
+    fn terms(&self, evaluation: &Evaluation) -> String {
+        let mut sentences = vec![format!("Intervals are {}%.", number(100.0 * evaluation.settings.level))];
+        sentences.extend(
+            evaluation
+                .positive
+                .iter()
+                .map(|class| format!("The positive class is “{}”.", shorten(class, 60))),
+        );
+        let event = if evaluation.causes.is_empty() { "the event" } else { "the first event of any cause" };
+        sentences.extend(
+            evaluation
+                .horizon
+                .map(|time| format!("Scores and curves are of {event} by {}.", self.unit.at(time))),
+        );
+        sentences.extend(self.unit.remark());
+        sentences.extend(
+            evaluation
+                .settings
+                .threshold
+                .map(|it| format!("A risk of {} or more counts as positive.", risk(it))),
+        );
+        sentences.join(" ")
     }
 
     fn headline(&self, name: &str, first: &Evaluation) -> String {
@@ -128,16 +203,14 @@ impl<'a> ValidationReport<'a> {
         let run = &evaluation.settings;
         let folds = run.folds.as_ref();
         let known = [
-            ("folds", Some(folds.map_or("none: an outside cohort".into(), ToString::to_string))),
-            (
-                "seed of the folds",
-                folds.and_then(|folds| Some(serde_json::to_value(folds).ok()?.get("seed")?.to_string())),
-            ),
+            ("design", Some(run.to_string())),
+            ("seed of the folds", folds.map(|folds| folds.shuffle_seed().to_string())),
             ("seed of the resampling", Some(run.seed.to_string())),
             ("bootstrap resamples", Some(run.resamples.to_string())),
             ("level", Some(run.level.to_string())),
             ("positive class", evaluation.positive.clone()),
             ("horizon", evaluation.horizon.map(|horizon| horizon.to_string())),
+            ("threshold", run.threshold.map(|threshold| threshold.to_string())),
             ("rows grouped", self.cohort.groups().map(|_| "yes".into())),
             ("version of sain", Some(env!("CARGO_PKG_VERSION").into())),
         ];
@@ -150,152 +223,45 @@ fn loss(evaluation: &Evaluation, measure: Measure) -> f64 {
     evaluation.score(measure).map_or(f64::INFINITY, |score| measure.loss(score.value))
 }
 
-fn main_measures(evaluation: &Evaluation) -> impl Iterator<Item = Measure> {
-    MAIN.into_iter().filter(|measure| evaluation.metrics.contains_key(measure))
-}
-
+/// Who was tested, in the words of this kind of validation.
 fn design(evaluation: &Evaluation) -> String {
-    let folds = evaluation.settings.folds.as_ref().map_or("an outside cohort".into(), ToString::to_string);
-    let positive =
-        evaluation.positive.as_ref().map(|class| format!(" The positive class is “{}”.", shorten(class, 60)));
-    let horizon = evaluation
-        .horizon
-        .map(|time| format!(" Scores and curves are of the event by time {}.", number(time)));
-    format!(
-        "{} records, each predicted by a model that had not seen it ({folds}). Intervals are {}%.{}",
-        evaluation.records,
-        number(100.0 * evaluation.settings.level),
-        positive.or(horizon).unwrap_or_default()
-    )
-}
-
-/// Scores of the usual size get three decimals each, so that they line up.
-fn digits(value: f64) -> String {
-    if (0.005..10.0).contains(&value.abs()) { format!("{value:.3}") } else { number(value) }
-}
-
-fn score(score: Option<&Score>) -> Markup {
-    html! { @if let Some(score) = score { (digits(score.value)) " " small { (digits(score.low)) " to " (digits(score.high)) } } }
-}
-
-fn measures(evaluation: &Evaluation) -> Markup {
-    let answered = evaluation.when_answered.as_ref();
-    let row = |(measure, each): (&Measure, &Score)| {
-        let cells = [plain(measure), score(Some(each)), plain(each.trivial.map_or(String::new(), digits))];
-        cells.into_iter().chain(answered.map(|scores| score(scores.get(measure)))).collect()
+    let Evaluation { records, patients, settings, .. } = evaluation;
+    let tested = format!(
+        "{records} records{}",
+        if patients < records { format!(" of {patients} patients") } else { String::new() }
+    );
+    let outside = evaluation.outside.clone().unwrap_or_default();
+    let trained = outside.training_records.unwrap_or(0);
+    let design = match &settings.design {
+        Design::Split { column, value, is_ordered: true } => format!(
+            "Validation on later records: fitted on the {trained} before {column} {value}, and tested on {tested} from then on."
+        ),
+        Design::Split { column, value, .. } => {
+            format!(
+                "Validation on a part left out whole: tested on {tested} with {column} {value}, and fitted on {trained} others."
+            )
+        }
+        Design::Outside => format!(
+            "External validation: fitted on {trained} records, and tested on {tested} from an outside cohort."
+        ),
+        Design::SavedModel => {
+            format!("External validation of a saved model, on {tested} from an outside cohort.")
+        }
+        _ => {
+            return format!(
+                "Internal validation: {tested}, each predicted by a model that had not seen it ({settings})."
+            );
+        }
     };
-    let scores = evaluation
-        .metrics
-        .iter()
-        .filter(|(measure, score)| **measure != Measure::Answered || score.value < 1.0);
-    table(
-        ["Measure", "Score and interval", "Trivial guess"]
-            .into_iter()
-            .chain(answered.map(|_| "When answered")),
-        scores.map(row),
-    )
+    format!("{design} The model flagged {} of them as unfamiliar.", outside.unfamiliar)
 }
 
-fn standings(comparison: &Comparison) -> Markup {
-    let Some(reference) = comparison.methods.first() else { return html! {} };
-    let others: Vec<Measure> =
-        main_measures(&reference.evaluation).filter(|&other| other != comparison.measure).take(2).collect();
-    let headings =
-        ["Method".into(), comparison.measure.to_string(), format!("Less {}", shorten(&reference.name, 20))];
-    let costs = ["Fit, s", "Predict, s", "Model, kB"].map(String::from);
-    let row = |Standing { name, evaluation, differences, cost, .. }: &Standing| {
-        let lead = [&evaluation.metrics, differences].map(|scores| score(scores.get(&comparison.measure)));
-        let costs = [cost.fit_seconds, cost.predict_seconds, cost.model_bytes as f64 / 1e3];
-        let cells =
-            [plain(shorten(name, 40))].into_iter().chain(lead).chain(cells(&evaluation.metrics, &others));
-        cells.chain(costs.map(|cost| plain(crate::text::rounded(cost, 2)))).collect()
+fn mean_risk(evaluation: &Evaluation) -> Markup {
+    let Some(MeanRisk { predicted, observed }) = evaluation.mean_risk else { return html! {} };
+    let verdict = match evaluation.score(Measure::ObservedExpected) {
+        Some(ratio) if ratio.high < 1.0 => " The risks are too high on average.",
+        Some(ratio) if ratio.low > 1.0 => " The risks are too low on average.",
+        _ => "",
     };
-    html! {
-        (table(headings.into_iter().chain(others.iter().map(ToString::to_string)).chain(costs), comparison.methods.iter().map(row)))
-        p.note {
-            "All methods ran on the same folds. A difference whose interval holds 0 may be chance."
-            @for skipped in &comparison.skipped { " " (skipped.name) " was skipped: " (shorten(&skipped.reason, 200)) "." }
-        }
-    }
-}
-
-fn cells<'a>(scores: &'a Scores, measures: &'a [Measure]) -> impl Iterator<Item = Markup> + 'a {
-    measures.iter().map(|measure| score(scores.get(measure)))
-}
-
-fn ranking_plot(comparison: &Comparison) -> Option<(crate::Plot, &'static str)> {
-    let measure = comparison.measure;
-    let mut scores: Vec<_> = comparison
-        .methods
-        .iter()
-        .filter_map(|each| Some((&each.name, each.evaluation.score(measure)?)))
-        .collect();
-    scores.sort_by(|a, b| measure.loss(a.1.value).total_cmp(&measure.loss(b.1.value)));
-    let trivial = scores.first()?.1.trivial.map(|value| ("trivial guess", value));
-    Some((plot::scores(measure, &scores, trivial), ""))
-}
-
-/// The classes most often mistaken for each other, where the matrix is too large to read, and the
-/// records on which the model was surest and wrong.
-fn mistakes(evaluation: &Evaluation) -> Markup {
-    let name = |class: &str| plain(shorten(class, 40));
-    let rows = evaluation.curves.confusion.iter().enumerate();
-    let cells = rows
-        .flat_map(|(truth, row)| row.iter().enumerate().map(move |(called, &count)| (truth, called, count)));
-    let mut pairs: Vec<_> = cells.filter(|&(truth, called, count)| truth != called && count > 0.0).collect();
-    pairs.sort_by(|a, b| b.2.total_cmp(&a.2));
-    let pair = |&(truth, called, count): &(usize, usize, f64)| {
-        vec![name(&evaluation.classes[truth]), name(&evaluation.classes[called]), plain(number(count))]
-    };
-    let wrong = plot::answered(evaluation).filter_map(|case| {
-        match (&case.observed, plot::verdict(evaluation, case)?) {
-            (Observed::Class(truth), (called, confidence)) if called != truth => {
-                Some((case.id, truth, called, confidence))
-            }
-            _ => None,
-        }
-    });
-    let mut wrong: Vec<_> = wrong.collect();
-    wrong.sort_by(|a, b| b.3.total_cmp(&a.3).then(a.0.cmp(&b.0)));
-    let surest = wrong.iter().take(MOST_MISTAKES).map(|(id, truth, called, confidence)| {
-        vec![plain(id), name(truth), name(called), plain(percent(*confidence))]
-    });
-    html! {
-        @if evaluation.classes.len() > plot::MOST_COUNTED_CLASSES && !pairs.is_empty() {
-            h3 { "The commonest confusions" }
-            (table(["True class", "Predicted", "Records"], pairs.iter().take(MOST_MISTAKES).map(pair)))
-        }
-        @if !wrong.is_empty() {
-            h3 { "The most confident mistakes" }
-            (table(["Record", "True class", "Predicted", "Probability"], surest))
-        }
-    }
-}
-
-fn subgroups(evaluation: &Evaluation, shown: &Shown) -> Markup {
-    let is_shown = |group: &&Subgroup| shown.fields.iter().any(|field| field.name == group.column);
-    let groups: Vec<&Subgroup> = evaluation.subgroups.iter().filter(is_shown).take(MOST_SUBGROUPS).collect();
-    let measures: Vec<Measure> = main_measures(evaluation).take(3).collect();
-    let name = |group: &Subgroup| format!("{}: {}", shorten(&group.column, 30), shorten(&group.value, 40));
-    let row = |group: &&Subgroup| {
-        [plain(name(group)), plain(group.records)]
-            .into_iter()
-            .chain(cells(&group.metrics, &measures))
-            .collect()
-    };
-    let plot = measures.first().and_then(|&measure| {
-        let scores: Vec<_> =
-            groups.iter().filter_map(|group| Some((name(group), *group.metrics.get(&measure)?))).collect();
-        let overall = evaluation.score(measure).map(|score| ("all records", score.value));
-        (!scores.is_empty()).then(|| (plot::scores(measure, &scores, overall), ""))
-    });
-    let headings =
-        ["Subgroup".into(), "Records".into()].into_iter().chain(measures.iter().map(ToString::to_string));
-    html! {
-        @if !evaluation.subgroups.is_empty() {
-            h2 { "Subgroups" }
-            @if !groups.is_empty() { (figures(plot)) (table(headings, groups.iter().map(row))) }
-            (cut_short(groups.len(), evaluation.subgroups.len(), "subgroups; those of ignored and id-like columns never appear"))
-        }
-    }
+    html! { p { "The mean predicted risk is " (risk(predicted)) ", and the observed one is " (risk(observed)) "." (verdict) } }
 }

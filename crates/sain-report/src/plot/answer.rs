@@ -1,11 +1,12 @@
 //! One patient's answer.
 
-use sain_core::{ClassEstimate, Interval, Prediction, ScoreScale, Share, SurvivalEstimate, SurvivalStep};
+use sain_core::{ClassEstimate, CurvePoint, Estimate, Interval, Prediction, SurvivalEstimate};
 
-use super::{MOST_ROWS, bars};
+use super::bars;
 use crate::Plot;
 use crate::draw::{Axis, Chart, INK, Key, Style};
-use crate::text::{abridge, number, percent, rounded, signed};
+use crate::text::{percent, rounded, shorten};
+use crate::time::TimeUnit;
 
 /// The likeliest classes' probabilities, with their intervals.
 pub fn probabilities(estimate: &ClassEstimate) -> Plot {
@@ -31,173 +32,194 @@ pub fn probabilities(estimate: &ClassEstimate) -> Plot {
     chart.finish()
 }
 
-/// What each criterion added to the model's score or, for a method with no such decomposition, to
-/// the neighbours' distances. `None` if the prediction has neither.
-pub fn contributions(prediction: &Prediction) -> Option<Plot> {
-    contributions_of(prediction, &|_| true)
-}
-
-/// Criteria that `is_shown` refuses count among the others.
-pub(crate) fn contributions_of(prediction: &Prediction, is_shown: &dyn Fn(&str) -> bool) -> Option<Plot> {
-    let name = |share: &Share, is_missing: bool| match is_missing {
-        true => format!("{} (missing)", abridge(&share.criterion, 12)),
-        false => share.criterion.to_string(),
-    };
-    let Some(explanation) = &prediction.explanation else {
-        let first = prediction.neighbours.first().filter(|first| !first.shares.is_empty())?;
-        let total: f64 = prediction.neighbours.iter().map(|neighbour| neighbour.weight).sum();
-        let mean = |(at, share): (usize, &Share)| {
-            let each =
-                || prediction.neighbours.iter().filter_map(|near| Some((near.weight, near.shares.get(at)?)));
-            let amount = each().map(|(weight, share)| weight * share.amount).sum::<f64>() / total.max(1e-300);
-            (
-                is_shown(&share.criterion).then(|| name(share, each().all(|(_, share)| share.from_missing))),
-                amount,
-            )
-        };
-        let rows = largest(first.shares.iter().enumerate().map(mean).collect());
-        let axis = axis_for("Mean part of the distance", &rows);
-        return Some(
-            bars("Where the neighbours differ from the patient", axis, &rows, |share| rounded(share, 2))
-                .finish(),
-        );
-    };
-    let amounts = explanation
-        .criteria
-        .iter()
-        .map(|share| (is_shown(&share.criterion).then(|| name(share, share.from_missing)), share.amount));
-    let mut rows = largest(amounts.collect());
-    if prediction.neighbours.iter().any(|neighbour| neighbour.contribution.is_some()) {
-        rows.push((
-            "the neighbours".into(),
-            prediction.neighbours.iter().filter_map(|near| near.contribution).sum(),
-        ));
-    }
-    let of_class = explanation.class.as_ref().map_or(String::new(), |class| format!(" of “{class}”"));
-    let (scale, subject) = match explanation.scale {
-        ScoreScale::LogOdds => ("log-odds", "the probability"),
-        ScoreScale::Probability => ("probability", "the probability"),
-        ScoreScale::LogValue => ("log value", "the log of the value"),
-        ScoreScale::Value => ("value", "the value"),
-        ScoreScale::LogHazard => ("log-hazard", "the risk"),
-    };
-    let label = format!("From {} to {} ({scale})", number(explanation.base), number(explanation.score));
-    let axis = axis_for(&label, &rows);
-    let mut chart = bars("What each criterion contributed", axis, &rows, signed);
-    chart.key(format!("raises {subject}{of_class}"), Key::Area(Style::FIRST, 0.8));
-    chart.key("lowers it", Key::Area(Style::SECOND, 0.8));
-    Some(chart.finish())
-}
-
-/// Hundreds of small amounts can add up to a bar that would dwarf the named ones; it stays off the scale.
-fn axis_for(label: &str, rows: &[(String, f64)]) -> Axis {
-    let limit = 3.0 * rows.first().map_or(0.0, |row| row.1.abs());
-    let fitting = rows.iter().enumerate().filter(|(at, row)| *at != MOST_ROWS || row.1.abs() <= limit);
-    Axis::spanning(label, fitting.map(|(_, row)| row.1).chain([0.0]))
-}
-
-/// The largest named amounts, then all the others as one, so that the bars still add up.
-fn largest(mut amounts: Vec<(Option<String>, f64)>) -> Vec<(String, f64)> {
-    amounts.sort_by(|a, b| b.0.is_some().cmp(&a.0.is_some()).then(b.1.abs().total_cmp(&a.1.abs())));
-    let named = amounts.iter().take(MOST_ROWS).map_while(|(name, amount)| Some((name.clone()?, *amount)));
-    let mut rows: Vec<(String, f64)> = named.collect();
-    let rest = &amounts[rows.len()..];
-    if !rest.is_empty() {
-        rows.push((format!("{} more", rest.len()), rest.iter().map(|other| other.1).sum()));
-    }
-    rows
-}
-
 /// A survival curve with its band and numbers at risk, beside a `reference` such as the whole cohort's.
+/// It ends where follow-up does.
 pub fn survival(curve: &SurvivalEstimate, reference: Option<&SurvivalEstimate>) -> Plot {
-    let mut chart = Chart::new(
-        "Survival",
-        Axis::spanning("Time", [0.0, curve.horizon]),
-        Axis::share("Still without the event"),
+    survival_in(curve, reference, &TimeUnit::default())
+}
+
+pub(crate) fn survival_in(
+    curve: &SurvivalEstimate,
+    reference: Option<&SurvivalEstimate>,
+    unit: &TimeUnit,
+) -> Plot {
+    let (own, others, end) = (points(curve), reference.map_or(Vec::new(), points), curve.follow_up);
+    // A rare event would leave the whole curve along the top edge.
+    let least = own
+        .iter()
+        .chain(&others)
+        .map(|(_, it)| it.band.map_or(it.probability, |band| band.low))
+        .fold(1.0, f64::min);
+    let y = Axis::spanning(
+        "Still without the event",
+        [if (0.7..1.0).contains(&least) { least } else { 0.0 }, 1.0],
     );
-    let own_until = curve.borrowed_after.map_or(curve.horizon, |time| time.min(curve.horizon));
-    let band = |step: &SurvivalStep| step.band.unwrap_or(Interval::around(step.probability, 0.0, f64::NAN));
-    if curve.steps.iter().any(|step| step.band.is_some()) {
-        let upper = stairs(curve, 0.0, curve.horizon, |step| band(step).high);
-        let lower = stairs(curve, 0.0, curve.horizon, |step| band(step).low);
-        chart.area(Style::FIRST, 0.16, upper.into_iter().chain(lower.into_iter().rev()));
-        chart.key("band", Key::Area(Style::FIRST, 0.16));
+    let mut chart = Chart::new("Survival", Axis::spanning(unit.axis_label(), [0.0, end]), y.in_percent());
+    if draw_band(&mut chart, Style::FIRST, &own, 1.0, end) {
+        chart.key("interval of the chance", Key::Area(Style::FIRST, 0.16));
     }
-    let level = |step: &SurvivalStep| step.probability;
     if let Some(reference) = reference {
         chart.line(
             "all records",
             Style::OTHER,
-            stairs(reference, 0.0, curve.horizon.min(reference.horizon), level),
+            stairs(&others, 1.0, 0.0..end.min(reference.follow_up), |it| it.probability),
         );
     }
-    chart.line("this patient", Style::FIRST, stairs(curve, 0.0, own_until, level));
-    if own_until < curve.horizon {
+    let own_until = curve.borrowed_after.map_or(end, |time| time.min(end));
+    chart.line("this patient", Style::FIRST, stairs(&own, 1.0, 0.0..own_until, |it| it.probability));
+    if own_until < end {
         chart.line(
             "borrowed from all records",
             Style::SECOND,
-            stairs(curve, own_until, curve.horizon, level),
+            stairs(&own, 1.0, own_until..end, |it| it.probability),
         );
     }
-    chart.footer("Records at risk", |time| {
-        let next = curve.steps.get(curve.steps.partition_point(|step| step.time < time));
-        rounded(next.map_or(0.0, |step| step.at_risk), 2)
-    });
+    // A curve knows its numbers at risk at its steps alone, so each stands under a step and not under a tick.
+    let after =
+        |&(tick, _): &(f64, String)| curve.steps.get(curve.steps.partition_point(|step| step.time < tick));
+    let counts = Vec::from_iter(
+        chart.x.ticks.iter().filter_map(after).map(|step| (step.time, rounded(step.at_risk, 2))),
+    );
+    chart.footer("Patients at risk", counts);
     chart.finish()
 }
 
-/// The corners of a step function from one time to another.
-fn stairs(
-    curve: &SurvivalEstimate,
-    from: f64,
-    to: f64,
-    level: impl Fn(&SurvivalStep) -> f64,
-) -> Vec<(f64, f64)> {
-    let mut height = curve.step_before(from.next_up()).map_or(1.0, &level);
-    let mut corners = vec![(from, height)];
-    for step in curve.steps.iter().filter(|step| step.time > from && step.time <= to) {
-        corners.extend([(step.time, height), (step.time, level(step))]);
-        height = level(step);
+fn points(curve: &SurvivalEstimate) -> Vec<(f64, CurvePoint)> {
+    curve
+        .steps
+        .iter()
+        .map(|step| (step.time, CurvePoint { probability: step.probability, band: step.band }))
+        .collect()
+}
+
+/// The first six named curves, each for as long as its own patients were followed.
+pub(crate) fn survival_of_arms(curves: &[(&str, &SurvivalEstimate)], unit: &TimeUnit) -> Option<Plot> {
+    let end = |curve: &SurvivalEstimate| curve.borrowed_after.unwrap_or(curve.follow_up);
+    let x = Axis::spanning(unit.axis_label(), [0.0, curves.iter().map(|it| end(it.1)).reduce(f64::max)?]);
+    let mut chart = Chart::new("Survival in each arm", x, Axis::share("Still without the event"));
+    for (&(name, curve), style) in curves.iter().zip(Style::SERIES) {
+        draw_band(&mut chart, style, &points(curve), 1.0, end(curve));
+        chart.line(name, style, stairs(&points(curve), 1.0, 0.0..end(curve), |it| it.probability));
     }
-    corners.push((to, height));
+    Some(chart.finish())
+}
+
+/// The incidence of the first six competing causes, with their bands.
+pub(crate) fn incidence(curve: &SurvivalEstimate, unit: &TimeUnit) -> Option<Plot> {
+    let points = curve.incidence.iter().flat_map(|incidence| &incidence.points);
+    let most = points.map(|it| it.band.map_or(it.probability, |band| band.high)).reduce(f64::max)?;
+    let (x, y) = (
+        Axis::spanning(unit.axis_label(), [0.0, curve.follow_up]),
+        Axis::spanning("Risk by then", [0.0, most]),
+    );
+    let mut chart = Chart::new("Risk of each cause", x, y.in_percent());
+    for (incidence, style) in curve.incidence.iter().zip(Style::SERIES) {
+        let points =
+            Vec::from_iter(curve.steps.iter().map(|step| step.time).zip(incidence.points.iter().copied()));
+        draw_band(&mut chart, style, &points, 0.0, curve.follow_up);
+        chart.line(
+            &format!("cause {}", incidence.cause),
+            style,
+            stairs(&points, 0.0, 0.0..curve.follow_up, |it| it.probability),
+        );
+    }
+    Some(chart.finish())
+}
+
+/// Draws the band of a step function that starts at `start`, and says whether it has one.
+fn draw_band(chart: &mut Chart, style: Style, points: &[(f64, CurvePoint)], start: f64, end: f64) -> bool {
+    let has_band = points.iter().any(|(_, point)| point.band.is_some());
+    if has_band {
+        let upper = stairs(points, start, 0.0..end, |it| it.band.map_or(it.probability, |band| band.high));
+        let lower = stairs(points, start, 0.0..end, |it| it.band.map_or(it.probability, |band| band.low));
+        chart.area(style, 0.16, upper.into_iter().chain(lower.into_iter().rev()));
+    }
+    has_band
+}
+
+/// The corners, over some `times`, of a step function that starts at `start`.
+fn stairs(
+    points: &[(f64, CurvePoint)],
+    start: f64,
+    times: std::ops::Range<f64>,
+    level: impl Fn(&CurvePoint) -> f64,
+) -> Vec<(f64, f64)> {
+    let (before, after) = points.split_at(points.partition_point(|(time, _)| *time <= times.start));
+    let mut height = before.last().map_or(start, |(_, point)| level(point));
+    let mut corners = vec![(times.start, height)];
+    for (time, point) in after.iter().take_while(|(time, _)| *time <= times.end) {
+        corners.extend([(*time, height), (*time, level(point))]);
+        height = level(point);
+    }
+    corners.push((times.end, height));
     corners
 }
 
-/// The probability of `class`, the number or the expected time, with its interval.
-fn figure(prediction: &Prediction, class: &str) -> Option<(f64, Option<Interval>)> {
-    if let Some(estimate) = prediction.class() {
-        let at = estimate.classes.iter().position(|known| known == class);
-        let interval = at.and_then(|at| estimate.intervals.as_ref()?.get(at).copied());
-        return Some((estimate.probability(class), interval));
+/// The one figure by which answers are compared.
+#[derive(Clone, Copy)]
+pub(crate) struct Told<'a> {
+    pub(crate) class: &'a str,
+    /// For survival, the time of the risk.
+    pub(crate) time: f64,
+}
+
+impl Told<'_> {
+    pub(crate) fn figure(&self, prediction: &Prediction) -> Option<(f64, Option<Interval>)> {
+        match &prediction.estimate {
+            Estimate::Class(estimate) => {
+                let at = estimate.classes.iter().position(|known| known == self.class);
+                Some((
+                    estimate.probability(self.class),
+                    at.and_then(|at| estimate.intervals.as_ref()?.get(at).copied()),
+                ))
+            }
+            Estimate::Number(estimate) => Some((estimate.value, estimate.interval)),
+            Estimate::Survival(curve) => curve
+                .at(self.time)
+                .map(|point| (1.0 - point.probability, point.band.map(|band| band.map(|end| 1.0 - end)))),
+            Estimate::Abstained(_) => None,
+        }
     }
-    let number = prediction.number().map(|number| (number.value, number.interval));
-    number.or(prediction.survival().map(|curve| (curve.expected_time(), curve.interval)))
+
+    /// Whether the figure is the same in all of `sweep`.
+    pub(crate) fn is_level(&self, sweep: &[(usize, Prediction)]) -> bool {
+        let figures = Vec::from_iter(sweep.iter().filter_map(|(_, each)| self.figure(each)));
+        figures.iter().all(|figure| figure.0 == figures[0].0)
+    }
 }
 
 /// How a patient's answer moves as the neighbourhood grows. `sweep` holds each k with its prediction,
 /// whose last listed neighbour gives δ, and `answer` is the one to compare them with.
 pub fn sensitivity(sweep: &[(usize, Prediction)], answer: &Prediction) -> Plot {
-    let classes = answer.class().or_else(|| sweep.last()?.1.class());
-    let class = classes.map_or("", ClassEstimate::label);
-    let figures: Vec<(f64, f64, Option<Interval>)> = (sweep.iter().enumerate())
-        .filter_map(|(at, (_, each))| {
-            figure(each, class).map(|(value, interval)| (at as f64, value, interval))
-        })
-        .collect();
-    let own = figure(answer, class).map(|(value, _)| value);
-    // The interval from two or three records is so wide that it would flatten all the rest.
-    let ends = figures
-        .iter()
-        .skip(2)
-        .filter_map(|figure| figure.2)
-        .flat_map(|interval| [interval.low, interval.high]);
+    let answers = || [answer].into_iter().chain(sweep.iter().rev().map(|(_, each)| each));
+    let class = answers().find_map(Prediction::class).map_or("", ClassEstimate::label);
+    let time = answers().find_map(Prediction::survival).map_or(0.0, |curve| curve.horizon / 2.0);
+    sensitivity_of(sweep, answer, Told { class, time }, &TimeUnit::default())
+}
+
+pub(crate) fn sensitivity_of(
+    sweep: &[(usize, Prediction)],
+    answer: &Prediction,
+    told: Told,
+    unit: &TimeUnit,
+) -> Plot {
+    let placed =
+        |(at, (_, each)): (usize, &(usize, Prediction))| told.figure(each).map(|it| (at as f64, it.0, it.1));
+    let figures = Vec::from_iter(sweep.iter().enumerate().filter_map(placed));
+    let own = told.figure(answer).map(|(value, _)| value);
+    // The interval from a few records is so wide that it would flatten all the rest.
+    let ends =
+        figures.iter().skip(figures.len() / 2).filter_map(|figure| figure.2).flat_map(|it| [it.low, it.high]);
     let values = figures.iter().map(|figure| figure.1).chain(own).chain(ends);
-    let y = match classes {
-        Some(_) => Axis::share(format!("Share of “{class}”")),
-        None if sweep.iter().any(|(_, each)| each.survival().is_some()) => {
-            Axis::spanning("Expected time", values)
+    let y = match sweep.first().map_or(answer, |(_, first)| first).estimate {
+        Estimate::Class(_) => {
+            Axis::spanning(format!("Share of “{}”", shorten(told.class, 20)), values.chain([0.0]))
+                .in_percent()
         }
-        None => Axis::spanning("Mean", values),
+        Estimate::Survival(_) => {
+            Axis::spanning(format!("Risk by {}", unit.at(told.time)), values.chain([0.0])).in_percent()
+        }
+        _ => Axis::spanning("Mean", values),
     };
     let x = Axis::categories("Nearest records, k", sweep.iter().map(|(k, _)| k.to_string()));
     let mut chart = Chart::new("How a plain vote moves with k and δ", x, y).with_height(190.0);
@@ -210,9 +232,9 @@ pub fn sensitivity(sweep: &[(usize, Prediction)], answer: &Prediction) -> Plot {
     if let Some(own) = own {
         chart.line("the answer", Style::SECOND, [(chart.x.low, own), (chart.x.high, own)]);
     }
-    let reach = |at: f64| sweep.get(at as usize).and_then(|(_, each)| each.neighbours.last());
-    chart.footer("δ that reaches them", |at| {
-        reach(at).map_or(String::new(), |last| format!("{:.2}", last.distance))
-    });
+    let reach = |(at, (_, each)): (usize, &(usize, Prediction))| {
+        Some((at as f64, format!("{:.2}", each.neighbours.last()?.distance)))
+    };
+    chart.footer("δ that reaches them", sweep.iter().enumerate().filter_map(reach));
     chart.finish()
 }

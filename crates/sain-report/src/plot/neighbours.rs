@@ -29,6 +29,14 @@ struct Dimension {
     is_discrete: bool,
 }
 
+impl Dimension {
+    /// Whether the neighbours have more than one place, counting `also`.
+    fn varies(&self, also: Option<f64>) -> bool {
+        let places = Vec::from_iter(self.others.iter().flatten().chain(&also));
+        places.iter().any(|place| *place != places[0])
+    }
+}
+
 impl<'a> Company<'a> {
     fn new(prediction: &'a Prediction, records: &'a Table) -> Self {
         let drawn = &prediction.neighbours[..prediction.neighbours.len().min(MOST_DRAWN)];
@@ -38,6 +46,7 @@ impl<'a> Company<'a> {
             Some(Observed::Class(class)) => class.clone(),
             Some(Observed::Number(value)) if *value > split => format!("over {}", number(split)),
             Some(Observed::Number(_)) => format!("at most {}", number(split)),
+            Some(Observed::Survival { cause: Some(cause), .. }) => format!("cause {cause}"),
             Some(Observed::Survival { event, .. }) => {
                 if *event { "had the event" } else { "censored" }.into()
             }
@@ -127,8 +136,8 @@ fn nudge(at: usize, turn: usize) -> f64 {
 
 /// The patient among the neighbours in the space of three criteria, as in the SAIN paper's figures.
 ///
-/// It takes the first three of `criteria` that the patient has a value for and that a neighbour differs
-/// in, or two if there are no more.
+/// It takes the first three of `criteria` that the patient has a value for and that the neighbours
+/// vary in, or two if there are no more.
 /// `records` holds the neighbours under their ids. A signal, image or text is placed by its
 /// distance from the patient's. `None` if that leaves nothing to draw.
 pub fn neighbours(
@@ -139,10 +148,9 @@ pub fn neighbours(
 ) -> Option<Plot> {
     let company = Company::new(prediction, records);
     let known = criteria.iter().filter(|name| patient.get(name).is_some_and(|value| !value.is_missing()));
-    let mut dimensions: Vec<Dimension> =
-        known.filter_map(|name| company.dimension(name, patient)).take(super::MOST_ROWS).collect();
-    dimensions.sort_by_key(|each| each.others.iter().flatten().all(|&value| Some(value) == each.patient));
-    dimensions.truncate(3);
+    let dimensions =
+        known.filter_map(|name| company.dimension(name, patient)).filter(|each| each.varies(None));
+    let dimensions: Vec<Dimension> = dimensions.take(3).collect();
     let place = |at: usize| -> Option<Vec<f64>> {
         let along = |(turn, each): (usize, &Dimension)| {
             let room = if each.is_discrete { 0.05 * (each.axis.high - each.axis.low) } else { 0.0 };
@@ -215,7 +223,8 @@ fn cube(
     Plot::framed(title, 292.0, body, legend)
 }
 
-/// The patient and the neighbours on a line for each of the first eight `criteria`, as for [`neighbours`].
+/// The patient and the neighbours on a line for each of the first eight `criteria` that the
+/// patient has and that not all of them share. The rest is as for [`neighbours`].
 pub fn profile(
     patient: &Record,
     prediction: &Prediction,
@@ -224,6 +233,7 @@ pub fn profile(
 ) -> Option<Plot> {
     let company = Company::new(prediction, records);
     let rows = criteria.iter().filter_map(|name| company.dimension(name, patient));
+    let rows = rows.filter(|row| row.patient.is_some() && row.varies(row.patient));
     let rows: Vec<Dimension> = rows.take(MOST_PROFILE_ROWS).collect();
     if rows.is_empty() || company.members.is_empty() {
         return None;

@@ -1,11 +1,12 @@
 //! How well methods did. Curves take one named evaluation, drawn with its intervals, or several.
 
 use sain_core::Observed;
-use sain_eval::{Case, Evaluation, Forecast, Measure, Score};
+use sain_eval::{CalibrationBin, Case, Evaluation, Forecast, Measure, Score};
 
 use crate::Plot;
 use crate::draw::{Axis, Chart, INK, Key, Style};
 use crate::text::{abridge, number, rounded};
+use crate::time::TimeUnit;
 
 /// Past this many classes a confusion matrix has no room for names.
 const MOST_NAMED_CLASSES: usize = 20;
@@ -45,13 +46,23 @@ pub fn roc(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
     Some(chart.finish())
 }
 
-/// How often things happened against how likely they were said to be. `None` for a numeric outcome.
+/// How often things happened against how likely they were said to be. `None` for a numeric outcome,
+/// and where all have one probability.
 pub fn calibration(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
-    let curves = series(methods, |each| &each.curves.calibration)?;
+    calibration_of("Calibration", methods.iter().map(|(name, each)| (*name, &each.curves.calibration[..])))
+}
+
+/// Up to six named curves. `None` unless one has more than a single point.
+pub(crate) fn calibration_of<'a>(
+    title: &str,
+    curves: impl Iterator<Item = (&'a str, &'a [CalibrationBin])>,
+) -> Option<Plot> {
+    let curves = Vec::from_iter(curves.zip(Style::SERIES).map(|((name, bins), style)| (name, style, bins)));
+    curves.iter().find(|curve| curve.2.len() > 1)?;
     let values =
         curves.iter().flat_map(|curve| curve.2).flat_map(|bin| [0.0, bin.predicted, bin.observed.high]);
     let axis = |label: &str| Axis::spanning(label, values.clone()).in_percent();
-    let mut chart = Chart::new("Calibration", axis("Predicted probability"), axis("Observed share"));
+    let mut chart = Chart::new(title, axis("Predicted probability"), axis("Observed share"));
     chart.line("ideal", Style::OTHER, [(0.0, 0.0), (chart.x.high, chart.x.high)]);
     for &(name, style, bins) in &curves {
         for bin in bins.iter().filter(|_| curves.len() == 1) {
@@ -70,7 +81,14 @@ pub fn decision_curve(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
     let top = all().map(|point| point.net_benefit.high.max(point.treat_all)).fold(0.01, f64::max);
     let y = Axis::spanning("Net benefit", [-0.1 * top, top]);
     let floor = y.low;
-    let mut chart = Chart::new("Decision curve", Axis::share("Threshold probability"), y);
+    // With a rare outcome, nobody is treated at most thresholds.
+    let last =
+        all().filter(|point| point.net_benefit.value > 0.0).map(|point| point.threshold).fold(0.05, f64::max);
+    let x = Axis::spanning("Threshold probability", [0.0, (1.2 * last).min(1.0)]).in_percent();
+    let curves = Vec::from_iter(curves.iter().map(|&(name, style, points)| {
+        (name, style, &points[..points.partition_point(|point| point.threshold <= x.high)])
+    }));
+    let mut chart = Chart::new("Decision curve", x, y);
     chart.line("treat nobody", Style::PATIENT, [(0.0, 0.0), (1.0, 0.0)]);
     let everyone = curves[0].2.iter().map(|point| (point.threshold, point.treat_all));
     chart.line("treat everyone", Style::OTHER, everyone.take_while(|point| point.1 >= floor));
@@ -85,12 +103,16 @@ pub fn decision_curve(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
 
 /// The censoring-weighted Brier score over time. `None` unless the outcome is survival.
 pub fn brier_by_time(methods: &[(&str, &Evaluation)]) -> Option<Plot> {
+    brier_by_time_in(methods, &TimeUnit::default())
+}
+
+pub(crate) fn brier_by_time_in(methods: &[(&str, &Evaluation)], unit: &TimeUnit) -> Option<Plot> {
     let (curves, times) = (series(methods, |each| &each.curves.brier_by_time)?, &methods[0].1.times);
     let scores = curves
         .iter()
         .flat_map(|curve| curve.2)
         .flat_map(|score| [0.0, score.high, score.trivial.unwrap_or(0.0)]);
-    let x = Axis::spanning("Time", times.iter().copied().chain([0.0]));
+    let x = Axis::spanning(unit.axis_label(), times.iter().copied().chain([0.0]));
     let mut chart = Chart::new("Error over time (lower is better)", x, Axis::spanning("Brier score", scores));
     let timed = |scores: &[Score]| Vec::from_iter(times.iter().copied().zip(scores.iter().copied()));
     let trivial = timed(curves[0].2).into_iter().filter_map(|(time, score)| Some((time, score.trivial?)));
@@ -157,23 +179,20 @@ pub(crate) fn answered(evaluation: &Evaluation) -> impl Iterator<Item = &Case> {
     evaluation.cases.iter().filter(|case| case.repeat == 0 && case.abstained.is_none())
 }
 
-/// The likeliest class's name and probability.
-pub(crate) fn verdict<'a>(evaluation: &'a Evaluation, case: &Case) -> Option<(&'a str, f64)> {
-    let Forecast::Classes { probabilities, .. } = &case.forecast else { return None };
-    let classes = evaluation.classes.iter().map(String::as_str).zip(probabilities.iter().copied());
-    classes.min_by(|a, b| b.1.total_cmp(&a.1))
-}
-
 /// Each patient's own prediction against what happened: how confident it was, for classes; the
 /// predicted against the true value, for numbers; and the risk against the follow-up, for survival.
 pub fn patients(evaluation: &Evaluation) -> Plot {
+    patients_in(evaluation, &TimeUnit::default())
+}
+
+pub(crate) fn patients_in(evaluation: &Evaluation, unit: &TimeUnit) -> Plot {
     let point = |case: &Case| match (&case.observed, &case.forecast) {
         (Observed::Number(truth), Forecast::Number { value, .. }) => Some((false, (*value, *truth))),
         (Observed::Survival { time, event, .. }, Forecast::Survival { beyond, .. }) => {
             Some((*event, (1.0 - beyond.last()?, *time)))
         }
         (Observed::Class(truth), _) => {
-            verdict(evaluation, case).map(|(class, confidence)| (class != truth, (confidence, 0.0)))
+            evaluation.label(case).map(|(class, confidence)| (class != truth, (confidence, 0.0)))
         }
         _ => None,
     };
@@ -191,8 +210,12 @@ pub fn patients(evaluation: &Evaluation) -> Plot {
         );
         Chart::new("Each patient's confidence", x.in_percent(), rows).with_height(220.0)
     } else if let Some(horizon) = evaluation.horizon {
-        let x = Axis::share(format!("Predicted risk by time {}", number(horizon)));
-        let y = Axis::spanning("Follow-up time", points.iter().map(|point| point.1.1).chain([0.0]));
+        let x = Axis::spanning(
+            format!("Predicted risk by {}", unit.at(horizon)),
+            points.iter().map(|point| point.1.0).chain([0.0]),
+        )
+        .in_percent();
+        let y = Axis::spanning(unit.axis_label(), points.iter().map(|point| point.1.1).chain([0.0]));
         let mut chart = Chart::new("Each patient's risk and follow-up", x, y);
         chart.key("censored", Key::Mark(style(false)));
         chart.key("had the event", Key::Mark(style(true)));

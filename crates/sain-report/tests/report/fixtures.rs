@@ -43,9 +43,17 @@ pub(crate) fn kept(name: &str, page: &Page) -> String {
 pub(crate) fn patient_page(name: &str, learner: impl Learner, cohort: &Cohort, queries: &Table) -> String {
     let model = learner.fit(cohort).unwrap();
     let answers = model.predict(queries).unwrap();
+    let votes = sain_infer::Delta::new()
+        .sweep(cohort, &queries.select(&Vec::from_iter(0..queries.len().min(20))))
+        .unwrap();
     kept(
         name,
-        &PatientReport::new(model.schema(), queries, &answers).cohort(cohort).at([180.0]).render().unwrap(),
+        &PatientReport::new(model.schema(), queries, &answers)
+            .cohort(cohort)
+            .votes(&votes)
+            .at([180.0])
+            .render()
+            .unwrap(),
     )
 }
 

@@ -12,9 +12,11 @@ fn a_diagnosis_is_stated_with_its_uncertainty_neighbours_and_gaps() {
     let (cohort, first) = (cleveland(), cleveland().table().select(&[0]));
     let page = patient_page("patient-first", Delta::new().delta(0.25), &cohort, &first);
     let answer = [
+        "Risk of disease “yes”: 20%",
+        "from 5.7% to 51% (95% interval)",
+        "Among all the records it is 46%",
+        "Of 10 similar records, 2 had",
         "Most likely disease: “no”, with probability 80%",
-        "from 49% to 94% (95% interval)",
-        "Of 10 similar records, 8 had",
     ];
     assert_says(&page, &answer);
     assert_says(
@@ -41,7 +43,13 @@ fn survival_and_numbers_have_their_own_words_and_plots() {
     );
     assert_says(
         &page,
-        &["of the next 285", "chance of reaching time 180", "Records at risk", "borrowed from all records"],
+        &[
+            "by time 180",
+            "Up to time 285",
+            "for that average and not for one patient",
+            "Patients at risk",
+            "borrowed from all records",
+        ],
     );
     let cohort = read("urine").cohort(&Target::numbers("calc")).unwrap();
     let page = patient_page("patient-number", Delta::new(), &cohort, &cohort.table().select(&[50]));
@@ -75,7 +83,13 @@ fn a_method_with_no_neighbours_or_cohort_still_gets_a_page() {
         Some(Explanation { scale: ScoreScale::LogOdds, class, time: None, score: 0.85, base: 0.0, criteria });
     assert_says(
         &render(&[answer]).unwrap().to_string(),
-        &["+1.1", "chol (missing)", "From 0 to 0.85 (log-odds)"],
+        // From 50% to 70% is 20 points, of which thal has 1.1 parts in 0.85.
+        &[
+            "+26",
+            "age: 61",
+            "chol: unknown",
+            "the risk of “yes” is 50%. The bars add up to this patient's 70%",
+        ],
     );
 }
 
@@ -181,4 +195,19 @@ fn a_saved_page_is_its_owners_alone() {
     let path = folder.path().join("page.html");
     sain_report::Page::new("A page").save(&path).unwrap();
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_page_or_plot_replaces_only_its_own_kind() {
+    let folder = tempfile::tempdir().unwrap();
+    let (page, plot) = (sain_report::Page::new("A page"), sain_report::plot::scree(&[1.0]));
+    let [data, site, report, picture] =
+        ["d.csv", "index.html", "r.html", "p.svg"].map(|name| folder.path().join(name));
+    for (path, text) in [(&data, "age\n61\n"), (&site, "<!DOCTYPE html><p>Mine")] {
+        std::fs::write(path, text).unwrap();
+        assert!(page.save(path).is_err() && plot.save(path).is_err());
+        assert_eq!(std::fs::read_to_string(path).unwrap(), text);
+    }
+    assert!((0..2).all(|_| page.save(&report).is_ok() && plot.save(&picture).is_ok()));
+    assert!(page.save(&picture).is_err() && plot.save(&report).is_err());
 }

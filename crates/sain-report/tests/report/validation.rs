@@ -25,7 +25,16 @@ fn a_diagnosis_gets_every_curve_the_cohort_and_the_settings() {
     let page = self::page("validation", Evaluator::new().subgroups(["sex", "age"]), &cleveland());
     assert_says(
         &page,
-        &["delta: AUC 0.", "ROC curve", "Calibration", "Decision curve", "10 stratified folds"],
+        &[
+            "delta: AUC 0.",
+            "ROC curve",
+            "Calibration",
+            "Decision curve",
+            "10 stratified folds",
+            "Internal validation",
+            "Calibration by sex",
+            "Less the largest",
+        ],
     );
 }
 
@@ -56,7 +65,7 @@ fn a_comparison_lists_every_method_and_names_the_best() {
             &format!("Best here is {}: AUC", best.name),
             "delta 3<",
             "Less delta 1",
-            "broken was skipped: k is 0",
+            "broken is skipped: k is 0",
         ],
     );
 }
@@ -68,4 +77,48 @@ fn seventy_five_classes_of_100_000_rows_make_a_small_page() {
     let page = page("validation-75", evaluator, &cohort);
     assert_says(&page, &["100000 records", "The commonest confusions", "71 other"]);
     assert!(page.len() < 600_000, "{} bytes", page.len());
+}
+
+#[test]
+fn an_outside_cohort_has_its_own_words_and_stands_beside_the_first() {
+    let (training, hungarian) = (cleveland(), read("hungarian").labelled("num").unwrap());
+    let sain_core::Outcome::Classes(labels) = hungarian.outcome() else { unreachable!() };
+    let named =
+        sain_core::Outcome::Classes(sain_core::Labels::from_codes(&["no", "yes"], labels.codes().to_vec()));
+    let hungarian = Cohort::new(hungarian.table(), named).unwrap();
+    let evaluation = Evaluator::new()
+        .resamples(100)
+        .outside(&hungarian)
+        .evaluate(&Delta::new().listed(0), &training)
+        .unwrap();
+    let page = kept(
+        "validation-outside",
+        &ValidationReport::new("delta", &evaluation, &hungarian).command("sain <x>").render(),
+    );
+    assert_says(
+        &page,
+        &[
+            "External validation: fitted on 303",
+            "the observed one is 36%",
+            "as unfamiliar",
+            "<code>sain &lt;x&gt;",
+        ],
+    );
+    assert_says(&page, &["disease: yes</th><td>46%</td><td>36%</td>", "99% missing"]);
+    assert!(!page.contains("folds"));
+    let page = self::page("validation-split", Evaluator::new().split_at("age", 60), &training);
+    assert_says(&page, &["fitted on the 212 before age 60, and tested on 91 records"]);
+}
+
+#[test]
+fn each_competing_cause_has_its_scores() {
+    let cohort = heart_failure();
+    let sain_core::Outcome::Survival { events, .. } = cohort.outcome() else { unreachable!() };
+    let causes = sain_core::Labels::new(
+        events.iter().zip(0..).map(|(event, row)| event.then_some(["pump", "sudden"][row % 2])),
+    );
+    let cohort = cohort.clone().with_causes(causes).unwrap();
+    let page = page("validation-causes", Evaluator::new().folds(Folds::k_fold(3)), &cohort);
+    assert_says(&page, &["first event of any cause", "Cause pump", "Cause sudden"]);
+    assert_eq!(page.matches(">Decision curve<").count(), 3);
 }

@@ -107,6 +107,11 @@ impl Folds {
         self.scheme
     }
 
+    /// The seed of the shuffle.
+    pub fn shuffle_seed(&self) -> u64 {
+        self.seed
+    }
+
     /// Splits `cohort`, which needs at least two records or groups.
     pub fn split(&self, cohort: &Cohort) -> Result<Split> {
         self.check()?;
