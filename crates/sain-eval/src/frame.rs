@@ -37,13 +37,11 @@ impl Terms {
     }
 
     fn check(&self, task: Task) -> Result<()> {
-        let not_here = |name, given: &dyn ToString| {
-            Error::parameter(name, given.to_string(), format!("left out for {task}"))
-        };
+        let not_here = |name| Err(Error::inapplicable(name, format!("does not apply to {task}")));
         match (&self.positive, self.horizon, self.threshold) {
-            (Some(class), ..) if task != Task::Classification => Err(not_here("the positive class", class)),
-            (_, Some(horizon), _) if task != Task::Survival => Err(not_here("the horizon", &horizon)),
-            (.., Some(threshold)) if task == Task::Regression => Err(not_here("the threshold", &threshold)),
+            (Some(_), ..) if task != Task::Classification => not_here("positive"),
+            (_, Some(_), _) if task != Task::Survival => not_here("horizon"),
+            (.., Some(_)) if task == Task::Regression => not_here("threshold"),
             (_, Some(horizon), _) if !(horizon.is_finite() && horizon > 0.0) => {
                 Err(Error::parameter("the horizon", horizon, "finite and above 0"))
             }

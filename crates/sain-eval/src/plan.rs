@@ -50,7 +50,7 @@ impl Evaluator {
     fn plan_on(&self, design: Design, frame: Frame, units: Units, given: &Cohort) -> Result<Plan> {
         self.check()?;
         let source = self.source.as_ref().unwrap_or(given.table());
-        let divide = |name: &String| Division::by(&*column_for(&frame.cohort, source, name)?);
+        let divide = |name: &String| Division::by(&*column_for(frame.cohort.table(), source, name)?);
         Ok(Plan {
             divisions: self.subgroups.iter().map(divide).collect::<Result<_>>()?,
             rows: (0..frame.cohort.len()).collect(),
@@ -88,7 +88,8 @@ impl Evaluator {
     }
 
     fn plan_split(&self, cohort: &Cohort, name: &str, value: &str) -> Result<(Plan, Cohort)> {
-        let column = column_for(cohort, self.source.as_ref().unwrap_or(cohort.table()), name)?.into_owned();
+        let column =
+            column_for(cohort.table(), self.source.as_ref().unwrap_or(cohort.table()), name)?.into_owned();
         let (name, is_ordered) = (
             column.name().to_owned(),
             column.kind().holds_numbers() || matches!(column.kind(), sain_core::Kind::Ordinal(_)),

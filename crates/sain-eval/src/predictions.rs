@@ -1,7 +1,8 @@
 //! An evaluation's own predictions, as a table to analyse elsewhere.
 
-use sain_core::{Column, Observed, Result, Table, Task};
+use sain_core::{Column, Observed, Result, Role, Table, Task};
 
+use crate::subgroups::column_for;
 use crate::{Case, Evaluation, Forecast};
 
 impl Evaluation {
@@ -75,5 +76,14 @@ impl Evaluation {
         }
         columns.push(words("abstained", &|case| case.abstained.clone()));
         Table::of_ids(cases.iter().map(|case| case.id)).with_columns(columns)
+    }
+
+    /// The same with the records' keys after `fold`, if `source`, the table that they came from, has a [key](Role::Key).
+    pub fn predictions_with_keys(&self, source: &Table) -> Result<Table> {
+        let table = self.predictions()?;
+        let Some(key) = source.column_with_role(Role::Key) else { return Ok(table) };
+        let mut columns = table.columns().to_vec();
+        columns.insert(Self::PREDICTION_COLUMNS.len(), column_for(&table, source, key.name())?.into_owned());
+        table.with_columns(columns)
     }
 }

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use sain_core::{Cells, Cohort, Column, Error, Kind, Labels, Result, Table};
+use sain_core::{Cells, Column, Error, Kind, Labels, Result, Table};
 use serde::Serialize;
 
 use crate::scoring::curves::subgroup_calibration;
@@ -38,17 +38,17 @@ pub struct Subgroup {
     pub(crate) scored: Scored,
 }
 
-/// The column `name` of `source`, for the rows of `cohort`. Rows are matched by id.
-pub(crate) fn column_for<'a>(cohort: &Cohort, source: &'a Table, name: &str) -> Result<Cow<'a, Column>> {
+/// The column `name` of `source`, for the rows of `table`. Rows are matched by id.
+pub(crate) fn column_for<'a>(table: &Table, source: &'a Table, name: &str) -> Result<Cow<'a, Column>> {
     let column = source.column(name)?;
-    if source.ids() == cohort.table().ids() {
+    if source.ids() == table.ids() {
         return Ok(Cow::Borrowed(column));
     }
     let rows: HashMap<_, usize> = source.ids().iter().zip(0..).collect();
     let absent =
         |id| Error::data(format!("record {id} is absent"), "give the table that the cohort came from");
     let row = |id| rows.get(id).copied().ok_or_else(|| absent(id).in_column(name));
-    Ok(Cow::Owned(column.select(&cohort.table().ids().iter().map(row).collect::<Result<Vec<_>>>()?)))
+    Ok(Cow::Owned(column.select(&table.ids().iter().map(row).collect::<Result<Vec<_>>>()?)))
 }
 
 /// The rows of a cohort, divided by one column.

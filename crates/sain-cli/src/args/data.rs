@@ -73,10 +73,6 @@ impl Opened<'_> {
         Ok(self.labelled()?.1)
     }
 
-    pub(crate) fn context(&self, cohort: &Cohort, seed: u64) -> super::Context {
-        super::Context { seed, is_scored: false, cohort: cohort.clone(), dataset: self.dataset.clone() }
-    }
-
     /// The records, ready to be searched.
     pub(crate) fn repository(&self, distance: &Distance) -> Result<Repository> {
         if let Some(repository) = self.stored() {

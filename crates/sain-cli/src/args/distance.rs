@@ -4,14 +4,13 @@ use clap::Args;
 use sain::prelude::*;
 
 use super::{not_negative, one_of};
-use crate::failure::{Result, refuse};
 
 const RULES: [(&str, MissingRule); 3] =
     [("worst", MissingRule::Worst), ("skip", MissingRule::Skip), ("expected", MissingRule::Expected)];
 const SCALES: [(&str, Scale); 3] =
     [("range", Scale::Range), ("rank", Scale::Rank), ("robust", Scale::Robust)];
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Distance")]
 pub(crate) struct Distance {
     /// What a missing cell adds to a distance
@@ -44,16 +43,5 @@ impl Distance {
     pub(crate) fn over(&self, metric: Metric) -> Metric {
         let metric = self.missing.into_iter().fold(metric, Metric::missing);
         self.scale.into_iter().fold(metric, Metric::scale).weights(self.weights.clone())
-    }
-
-    /// A stored repository under the missing rule. The caller sees to the weights.
-    pub(crate) fn over_stored(&self, repository: Repository) -> Result<Repository> {
-        let settings = repository.metric().settings();
-        let is_rescaled = self.scale.is_some_and(|scale| scale != settings.named_scale().unwrap_or_default());
-        refuse(
-            [("--scale", is_rescaled)],
-            "differs from the repository's frozen scale; index the original table again with it",
-        )?;
-        Ok(self.missing.into_iter().try_fold(repository, Repository::with_missing)?)
     }
 }

@@ -36,6 +36,15 @@ impl Choice {
         self.method.iter().map(Method::name).fold(self.settings.recipe(seed), Recipe::method)
     }
 
+    /// The same flags less those that a score has a use for, whatever the model.
+    pub(crate) fn without_scoring(&self) -> Self {
+        let parameters =
+            self.settings.parameters.iter().filter(|(name, _)| !["level", "horizon"].contains(name));
+        let settings =
+            Settings { parameters: parameters.cloned().collect(), distance: self.settings.distance.clone() };
+        Self { method: self.method.clone(), settings }
+    }
+
     /// The recipe, checked before any file is read.
     pub(crate) fn checked_recipe(&self, seed: u64) -> Result<Recipe> {
         let recipe = self.recipe(seed);
@@ -48,9 +57,6 @@ impl Choice {
 pub(crate) struct Settings {
     parameters: Vec<(&'static str, String)>,
     pub(crate) distance: Distance,
-    pub(crate) level: Option<f64>,
-    pub(crate) horizon: Option<f64>,
-    pub(crate) steps: super::scored::Steps,
 }
 
 impl Settings {
@@ -122,13 +128,7 @@ impl FromArgMatches for Settings {
             }
         };
         let parameters = by_name().into_iter().filter_map(given).collect();
-        let distance = Distance::from_arg_matches(matches)?;
-        let mut settings =
-            Self { parameters, distance, level: None, horizon: None, steps: Default::default() };
-        let recipe = settings.recipe(0);
-        (settings.level, settings.horizon) = (recipe.number("level"), recipe.number("horizon"));
-        settings.steps.0 = recipe;
-        Ok(settings)
+        Ok(Self { parameters, distance: Distance::from_arg_matches(matches)? })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> std::result::Result<(), clap::Error> {

@@ -5,7 +5,6 @@ mod distance;
 mod method;
 mod reading;
 mod report;
-mod scored;
 mod validation;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -14,8 +13,7 @@ pub(crate) use self::data::{Data, Opened, Queries};
 pub(crate) use self::distance::Distance;
 pub(crate) use self::method::{Choice, Settings, method_name};
 pub(crate) use self::reading::{Layout, Reading};
-pub(crate) use self::report::{Report, stated_flags};
-pub(crate) use self::scored::Context;
+pub(crate) use self::report::{Report, command_line, stated_flags};
 pub(crate) use self::validation::Validation;
 
 /// A parser of a library's enum, from the word for each of its values.

@@ -1,6 +1,6 @@
 //! The flag that asks for an HTML page.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args};
@@ -22,17 +22,14 @@ impl Report {
         self.report.is_some()
     }
 
-    /// Fails before any long work if the report has no folder, or would replace one of `inputs`.
+    /// Fails before any long work if the report would replace one of `inputs`, or cannot be saved.
     pub(crate) fn check<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
         let Some(path) = &self.report else { return Ok(()) };
-        let folder = path.parent().filter(|folder| *folder != Path::new(""));
-        folder
-            .iter()
-            .try_for_each(|it| it.metadata().map(drop).map_err(|error| sain::Error::io(it, error)))?;
         let existing = path.canonicalize().ok();
         let is_input =
             existing.is_some() && inputs.into_iter().any(|input| input.canonicalize().ok() == existing);
-        refuse([("--report", is_input)], "names one of the input files; choose another name")
+        refuse([("--report", is_input)], "names one of the input files; choose another name")?;
+        Ok(Page::check_path(path)?)
     }
 
     pub(crate) fn write(&self, render: impl FnOnce() -> Result<Page>) -> Result<()> {
@@ -44,8 +41,25 @@ impl Report {
     }
 }
 
-/// The flags that a report states, so that its result can be had again. The others may name a patient's
-/// file or an identifier's column, or change nothing in the result.
+/// This command as a shell takes it, less the flags that change no result.
+pub(crate) fn command_line() -> String {
+    const LEFT_OUT: [&str; 5] = ["--report", "--predictions", "--format", "--threads", "--time-unit"];
+    let (mut line, mut words) = ("sain".to_owned(), std::env::args_os().skip(1));
+    while let Some(word) = words.next() {
+        let word = word.to_string_lossy();
+        if LEFT_OUT.contains(&&*word) {
+            words.next();
+        } else if !word.split_once('=').is_some_and(|(flag, _)| LEFT_OUT.contains(&flag)) {
+            let is_plain =
+                !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=,./:+@%".contains(c));
+            line +=
+                &if is_plain { format!(" {word}") } else { format!(" '{}'", word.replace('\'', "'\\''")) };
+        }
+    }
+    line
+}
+
+/// The flags that a patient report states. The others may name a patient's file or an identifier's column.
 pub(crate) fn stated_flags(matches: &ArgMatches) -> String {
     let Some((_, matches)) = matches.subcommand() else { return String::new() };
     let stating = Choice::augment_args(clap::Command::new(""))

@@ -2,26 +2,19 @@
 
 use clap::Args;
 use sain::Method;
-use sain::eval::{Comparison, Contenders, Measure, Score, Standing};
-use sain::prelude::*;
-use sain::report::ValidationReport;
+use sain::eval::{Comparison, Measure, Score, Scores, Standing};
 
-use super::evaluate::{SCORE_COLUMNS, design, score_rows};
-use crate::args::{Context, Data, Report, Settings, Validation, method_name};
+use super::evaluate::{SCORE_COLUMNS, parts, tell_cohorts};
+use crate::args::{Data, Settings, Validation, method_name};
 use crate::failure::Result;
 use crate::memory;
 use crate::output::{Bar, Cell, Format, Grid, Output, cells, notes};
 
-/// Past this many cells, sampling a posterior in every fold takes far longer than all the other methods.
-const MOST_CELLS_TO_SAMPLE: usize = 20_000;
-
 #[derive(Args)]
 pub(crate) struct Compare {
-    /// The methods; the first is the reference [default: all that suit the outcome]
+    /// The methods; the first is the reference [default: all that suit the outcome, but bayes-net]
     #[arg(long, visible_alias = "method", value_name = "M,…", value_delimiter = ',', value_parser = method_name())]
     methods: Vec<Method>,
-    #[command(flatten)]
-    report: Report,
     #[command(flatten)]
     validation: Validation,
     #[command(flatten)]
@@ -31,41 +24,15 @@ pub(crate) struct Compare {
 }
 
 impl Compare {
-    pub(crate) fn run(&self, out: &mut Output, seed: u64, flags: &str) -> Result<()> {
-        self.report.check([&self.data.path])?;
-        let opened = self.data.open_keeping(&self.validation.subgroups)?;
-        let (table, cohort) = opened.labelled()?;
-        let evaluator = self.validation.evaluator(&self.settings, cohort.outcome().task(), &table, seed)?;
-        let methods = if self.methods.is_empty() { suitable(&cohort) } else { self.methods.clone() };
-        let labels = Vec::from_iter(methods.iter().map(|method| self.settings.steps.label(method)));
-        let methods =
-            self.settings.build(methods, &Context { is_scored: true, ..opened.context(&cohort, seed) })?;
-        let contenders = Contenders::new().memory_probe(memory::take_peak);
-        let contenders =
-            labels.into_iter().zip(methods).fold(contenders, |all, (label, it)| all.with(label, it));
-
+    pub(crate) fn run(&self, out: &mut Output, seed: u64) -> Result<()> {
         let bar = Bar::new("fits");
-        let comparison = evaluator.progress(bar.progress()).compare(&contenders, &cohort)?;
+        let study =
+            self.validation.study(&self.data, &self.settings.recipe(seed).progress(bar.progress()))?;
+        let comparison =
+            study.compare(&Vec::from_iter(self.methods.iter().map(Method::name)), Some(memory::take_peak))?;
         drop(bar);
-        let mut told = cohort.table().notes().to_vec();
-        for note in comparison.methods.iter().flat_map(|method| &method.evaluation.notes) {
-            if !told.contains(note) {
-                let holders =
-                    Vec::from_iter(comparison.methods.iter().filter(|it| it.evaluation.notes.contains(note)));
-                let names = Vec::from_iter(holders.iter().map(|it| it.name.as_str())).join(", ");
-                notes([if holders.len() == comparison.methods.len() {
-                    note.clone()
-                } else {
-                    format!("{names}: {note}")
-                }]);
-                told.push(note.clone());
-            }
-        }
-        notes(comparison.skipped.iter().map(|it| format!("{} is skipped: {}", it.name, it.reason)));
-        self.report.write(|| {
-            let report = ValidationReport::of_comparison(&comparison, &cohort);
-            Ok(report.setting("flags", flags).render())
-        })?;
+        notes(comparison.notes());
+        self.validation.write_report(study.comparison_report(&comparison))?;
         match out.format {
             Format::Json => out.json(&comparison),
             Format::Csv => out.grid(&all_scores(&comparison)),
@@ -74,24 +41,17 @@ impl Compare {
     }
 }
 
-fn suitable(cohort: &Cohort) -> Vec<Method> {
-    let columns = cohort.table().columns();
-    let is_scalar = columns.iter().all(|column| column.kind().is_scalar());
-    let suits = |method: &Method| match method {
-        _ if !method.supports(cohort.outcome().task()) => false,
-        // With one kind of data it is the plain vote.
-        Method::LabelTransfer(_) => !is_scalar,
-        Method::BayesNet(_) if !is_scalar || cohort.len() * columns.len() > MOST_CELLS_TO_SAMPLE => {
-            notes(["bayes-net would take long on this table; name it in --methods to include it"]);
-            false
-        }
-        _ => true,
-    };
-    Method::all().into_iter().filter(suits).collect()
-}
-
 fn with_ends(score: Option<&Score>) -> Vec<Cell> {
     cells![score.map(|it| it.value), score.map(|it| it.low), score.map(|it| it.high)]
+}
+
+/// A method's differences from the reference in one of its evaluation's [`parts`], where there are any.
+fn differences<'a>(standing: &'a Standing, scores: &Scores) -> Option<&'a Scores> {
+    let evaluation = &standing.evaluation;
+    let subgroups = evaluation.subgroups.iter().map(|it| &it.metrics).zip(&standing.subgroup_differences);
+    let causes = evaluation.causes.iter().map(|it| &it.metrics).zip(&standing.cause_differences);
+    let mut all = [(&evaluation.metrics, &standing.differences)].into_iter().chain(subgroups).chain(causes);
+    all.find(|(own, _)| std::ptr::eq(*own, scores)).map(|(_, differences)| differences)
 }
 
 fn all_scores(comparison: &Comparison) -> Grid {
@@ -105,52 +65,70 @@ fn all_scores(comparison: &Comparison) -> Grid {
         "peak_bytes",
     ];
     let mut grid = Grid::new(["method"].into_iter().chain(SCORE_COLUMNS).chain(extra));
-    for Standing { name, evaluation, differences, cost, .. } in &comparison.methods {
-        // The rows of all the records come first, and only they have differences.
-        let mut measures = evaluation.metrics.keys();
-        for row in score_rows(evaluation) {
-            let difference = with_ends(measures.next().and_then(|measure| differences.get(measure)));
-            let cost = cells![cost.fit_seconds, cost.predict_seconds, cost.model_bytes, cost.peak_bytes];
-            grid.push([cells![name], row, difference, cost].concat());
+    for standing @ Standing { name, evaluation, cost, .. } in &comparison.methods {
+        let size = Some(cost.model_bytes).filter(|&bytes| bytes > 0);
+        for part in parts(evaluation) {
+            let differences = differences(standing, part.scores);
+            for (measure, row) in part.rows() {
+                let difference = with_ends(differences.and_then(|it| it.get(&measure)));
+                let cost = cells![cost.fit_seconds, cost.predict_seconds, size, cost.peak_bytes];
+                grid.push([cells![name], row, difference, cost].concat());
+            }
         }
     }
     grid
 }
 
 fn tell(comparison: &Comparison, out: &mut Output) -> Result<()> {
+    use Measure::*;
     let (lead, reference) = (comparison.measure, &comparison.methods[0]);
-    let others = [Measure::Accuracy, Measure::Brier, Measure::IntegratedBrier, Measure::Rmse, Measure::R2];
-    let others = others.into_iter().filter(|it| *it != lead && reference.evaluation.metrics.contains_key(it));
-    let others: Vec<Measure> = others.collect();
+    let others = [Accuracy, Brier, IntegratedBrier, Rmse, R2, ObservedExpected, CalibrationSlope];
+    let others = Vec::from_iter(
+        others.into_iter().filter(|it| *it != lead && reference.evaluation.metrics.contains_key(it)),
+    );
     let mut header =
         cells!["method", lead.to_string(), "low", "high", format!("less {}", reference.name), "low", "high"];
-    header.extend(others.iter().map(|measure| Cell::from(measure.to_string())));
-    let mut grid = Grid::new([header, cells!["fit s", "predict s", "peak MB"]].concat());
-    for Standing { name, evaluation, differences, cost, .. } in &comparison.methods {
-        let others = others.iter().map(|measure| evaluation.metrics.get(measure).map(|it| it.value).into());
-        let cost =
-            cells![cost.fit_seconds, cost.predict_seconds, cost.peak_bytes.map(|bytes| bytes as f64 / 1e6)];
-        let (score, difference) =
-            (with_ends(evaluation.metrics.get(&lead)), with_ends(differences.get(&lead)));
-        grid.push([cells![name], score, difference, others.collect(), cost].concat());
+    header.extend(
+        others
+            .iter()
+            .map(|&it| if it == ObservedExpected { "O/E".into() } else { Cell::from(it.to_string()) }),
+    );
+    let header = [header, cells!["fit s", "predict s", "peak MB"]].concat();
+
+    out.line(reference.evaluation.summary())?;
+    let all_parts = Vec::from_iter(comparison.methods.iter().map(|it| parts(&it.evaluation)));
+    for (at, part) in all_parts[0].iter().enumerate() {
+        let Some(records) = part.records else { continue };
+        let mut grid = Grid::new(header.clone());
+        for (standing, parts) in comparison.methods.iter().zip(&all_parts) {
+            let Some(own) = parts.iter().find(|own| own.name == part.name) else { continue };
+            let difference = with_ends(differences(standing, own.scores).and_then(|it| it.get(&lead)));
+            let others = others.iter().map(|measure| own.scores.get(measure).map(|it| it.value).into());
+            let (cost, megabytes) = (standing.cost, standing.cost.peak_bytes.map(|bytes| bytes as f64 / 1e6));
+            let cost = if at == 0 {
+                cells![cost.fit_seconds, cost.predict_seconds, megabytes]
+            } else {
+                vec![Cell::Empty; 3]
+            };
+            grid.push(
+                [
+                    cells![&standing.name],
+                    with_ends(own.scores.get(&lead)),
+                    difference,
+                    others.collect(),
+                    cost,
+                ]
+                .concat(),
+            );
+        }
+        let trivial = |measure: &Measure| Cell::from(part.scores.get(measure).and_then(|it| it.trivial));
+        let (first, blank) = (vec!["trivial guess".into(), trivial(&lead)], |count| vec![Cell::Empty; count]);
+        grid.push([first, blank(5), others.iter().map(trivial).collect(), blank(3)].concat());
+        if at == 0 {
+            out.grid(&grid)
+        } else {
+            out.section(format!("{}: {records} records", part.name), &grid)
+        }?;
     }
-    let trivial =
-        |measure: &Measure| Cell::from(reference.evaluation.metrics.get(measure).and_then(|it| it.trivial));
-    let (first, blank) = (vec!["trivial guess".into(), trivial(&lead)], |count| vec![Cell::Empty; count]);
-    grid.push([first, blank(5), others.iter().map(trivial).collect(), blank(3)].concat());
-    out.line(design(&reference.evaluation))?;
-    out.grid(&grid)?;
-    for (at, subgroup) in reference.evaluation.subgroups.iter().enumerate() {
-        let row = |it: &Standing| {
-            [
-                cells![&it.name],
-                with_ends(it.evaluation.subgroups.get(at).and_then(|it| it.metrics.get(&lead))),
-            ]
-            .concat()
-        };
-        let grid = Grid::new(cells!["method", lead.to_string(), "low", "high"])
-            .with(comparison.methods.iter().map(row));
-        out.section(format!("{} {}: {} records", subgroup.column, subgroup.value, subgroup.records), &grid)?;
-    }
-    Ok(())
+    reference.evaluation.outside.iter().try_for_each(|outside| tell_cohorts(outside, out))
 }

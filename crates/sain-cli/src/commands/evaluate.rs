@@ -1,26 +1,26 @@
 //! `sain evaluate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use sain::eval::{Evaluation, Scores};
-use sain::prelude::*;
-use sain::report::ValidationReport;
+use sain::eval::{Evaluation, Outside, Scores};
+use sain::{ModelFile, Study};
 
-use crate::args::{Choice, Context, Data, Opened, Report, Validation};
-use crate::failure::{Result, refuse};
-use crate::output::{Bar, Cell, Format, Grid, Output, cells, counted, notes, percent};
+use super::fit::open_model;
+use crate::args::{Choice, Data, Validation};
+use crate::failure::Result;
+use crate::output::{Bar, Cell, Format, Grid, Output, cells, counted, notes};
 
 /// A confusion matrix of more classes is too wide for a terminal.
 const MOST_CONFUSED_CLASSES: usize = 12;
+/// People see so many rows of a list. JSON has all.
+const ROWS_SHOWN: usize = 30;
 
 #[derive(Args)]
 pub(crate) struct Evaluate {
-    /// Fit on all of DATA, and score on this outside cohort instead of folds
-    #[arg(long, visible_alias = "outside", value_name = "FILE")]
-    test: Option<PathBuf>,
-    #[command(flatten)]
-    report: Report,
+    /// Also write each record's prediction by the model that had not seen it
+    #[arg(long, value_name = "OUT.csv")]
+    predictions: Option<PathBuf>,
     #[command(flatten)]
     validation: Validation,
     #[command(flatten)]
@@ -30,104 +30,127 @@ pub(crate) struct Evaluate {
 }
 
 impl Evaluate {
-    pub(crate) fn run(&self, out: &mut Output, seed: u64, flags: &str) -> Result<()> {
-        refuse(
-            self.validation.fold_flags().into_iter().filter(|_| self.test.is_some()),
-            "does not apply with --test",
-        )?;
-        self.report.check(self.test.iter().chain([&self.data.path]))?;
-        let opened = self.data.open_keeping(&self.validation.subgroups)?;
-        let (table, cohort) = opened.labelled()?;
-        let outside =
-            self.test.as_ref().map(|path| read_outside(&opened, &table, &cohort, path)).transpose()?;
-        let (tested_table, tested) =
-            outside.as_ref().map_or((&table, &cohort), |(table, cohort)| (table, cohort));
-        let evaluator =
-            self.validation.evaluator(&self.choice.settings, cohort.outcome().task(), tested_table, seed)?;
-        let method = self.choice.build(&Context { is_scored: true, ..opened.context(&cohort, seed) })?;
-
+    pub(crate) fn run(&self, out: &mut Output, seed: u64) -> Result<()> {
+        self.predictions.iter().try_for_each(Study::check_predictions_path)?;
+        let is_saved = ModelFile::is_stored_at(&self.data.path);
+        let saved = is_saved.then(|| open_model(&self.data, &self.choice.without_scoring())).transpose()?;
         let bar = Bar::new("folds");
-        let evaluation = match outside {
-            Some(_) => evaluator.validate(&method.fit(&cohort)?, &cohort, tested),
-            None => evaluator.progress(bar.progress()).evaluate(&method, &cohort),
+        let recipe = self.choice.recipe(seed).progress(bar.progress());
+        let study = match &saved {
+            Some((file, _)) => self.validation.study_of(file, &self.data, &recipe),
+            None => self.validation.study(&self.data, &recipe),
         }?;
+        let evaluation = study.evaluate()?;
         drop(bar);
-        notes(evaluation.notes.iter().filter(|note| !tested.table().notes().contains(note)));
-        let label = self.choice.label();
-        self.report.write(|| {
-            let report = ValidationReport::new(&label, &evaluation, tested);
-            Ok(report.setting("flags", flags).render())
-        })?;
+        notes(&evaluation.notes);
+        self.predictions.iter().try_for_each(|path| study.save_predictions(&evaluation, path))?;
+        self.validation.write_report(study.report(&evaluation))?;
         match out.format {
             Format::Json => out.json(&evaluation),
-            Format::Csv => out.grid(&Grid::new(SCORE_COLUMNS).with(score_rows(&evaluation))),
-            Format::Table => tell(&label, &evaluation, out),
+            Format::Csv => out.grid(
+                &Grid::new(SCORE_COLUMNS)
+                    .with(parts(&evaluation).iter().flat_map(Part::rows).map(|(_, row)| row)),
+            ),
+            Format::Table => tell(study.label(), &evaluation, out),
         }
     }
-}
-
-fn read_outside(opened: &Opened, training: &Table, cohort: &Cohort, path: &Path) -> Result<(Table, Cohort)> {
-    let needed = training.retain(|column| !matches!(column.field().role, Role::Key | Role::Ignored)).schema();
-    let table = match Repository::is_stored_at(path) {
-        true => Repository::open(path)?.table(),
-        false => opened.next_reader().records(&needed).read(path),
-    }?;
-    let outside = table.cohort(cohort.target()).map_err(|error| error.in_file(path))?;
-    notes(outside.table().notes().iter().map(|note| format!("{}: {note}", path.display())));
-    Ok((table, outside))
 }
 
 pub(crate) const SCORE_COLUMNS: [&str; 7] =
     ["subgroup", "records", "metric", "value", "low", "high", "trivial"];
 
-/// Every score as a row of CSV, under the name that JSON gives its measure.
-pub(crate) fn score_rows(evaluation: &Evaluation) -> impl Iterator<Item = Vec<Cell>> {
-    let answered = evaluation.when_answered.iter().map(|scores| ("when answered".to_owned(), None, scores));
-    let subgroups = evaluation
-        .subgroups
-        .iter()
-        .map(|it| (format!("{} {}", it.column, it.value), Some(it.records), &it.metrics));
-    let all = [("all".to_owned(), Some(evaluation.records), &evaluation.metrics)];
-    all.into_iter().chain(answered).chain(subgroups).flat_map(|(subgroup, records, scores)| {
-        scores.iter().map(move |(measure, it)| {
-            cells![
-                &subgroup,
-                records,
-                serde_json::json!(measure).as_str(),
-                it.value,
-                it.low,
-                it.high,
-                it.trivial
-            ]
+/// One set of scores: of all the records, of those that were answered, of a subgroup or of a cause.
+pub(crate) struct Part<'a> {
+    pub(crate) name: String,
+    pub(crate) records: Option<usize>,
+    pub(crate) scores: &'a Scores,
+}
+
+impl Part<'_> {
+    /// Each score as a row of CSV, under the name that JSON gives its measure.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = (sain::eval::Measure, Vec<Cell>)> {
+        self.scores.iter().map(|(&measure, it)| {
+            (
+                measure,
+                cells![
+                    &self.name,
+                    self.records,
+                    serde_json::json!(measure).as_str(),
+                    it.value,
+                    it.low,
+                    it.high,
+                    it.trivial
+                ],
+            )
         })
-    })
+    }
 }
 
-/// Who was scored, and how.
-pub(crate) fn design(evaluation: &Evaluation) -> String {
-    let folds = evaluation.settings.folds.as_ref().map_or("an outside cohort".to_owned(), Folds::to_string);
-    let mut parts = vec![counted(evaluation.records, "record"), folds];
-    parts.push(format!("{} intervals", percent(evaluation.settings.level)));
-    parts.extend(evaluation.positive.iter().map(|class| format!("positive class {class}")));
-    parts.extend(
-        evaluation.horizon.map(|horizon| format!("scored up to time {}", (horizon * 1e3).round() / 1e3)),
-    );
-    parts.join(", ")
+/// All the records, each subgroup, and the answered records; then the same for each cause.
+pub(crate) fn parts(evaluation: &Evaluation) -> Vec<Part<'_>> {
+    let mut parts = Vec::new();
+    for it in [evaluation].into_iter().chain(&evaluation.causes) {
+        let cause = it.cause.as_ref().map(|cause| format!("cause {cause}"));
+        let within = |name: &str| cause.as_ref().map_or(name.to_owned(), |cause| format!("{cause}, {name}"));
+        parts.push(Part {
+            name: cause.clone().unwrap_or("all".into()),
+            records: Some(it.records),
+            scores: &it.metrics,
+        });
+        for group in &it.subgroups {
+            let name = within(&format!("{} {}", group.column, group.value));
+            parts.push(Part { name, records: Some(group.records), scores: &group.metrics });
+        }
+        parts.extend(it.when_answered.iter().map(|scores| Part {
+            name: within("when answered"),
+            records: None,
+            scores,
+        }));
+    }
+    parts
 }
 
-fn scores(scores: &Scores) -> Grid {
-    let rows =
-        scores.iter().map(|(measure, it)| cells![measure.to_string(), it.value, it.low, it.high, it.trivial]);
-    Grid::new(["", "value", "low", "high", "trivial guess"]).with(rows)
+fn scores(scores: &Scores, differences: Option<(&str, &Scores)>) -> Grid {
+    let less = format!("less {}", differences.map_or("", |it| it.0));
+    let rows = scores.iter().map(|(measure, it)| {
+        let gap = differences.and_then(|(_, differences)| differences.get(measure));
+        cells![
+            measure.to_string(),
+            it.value,
+            it.low,
+            it.high,
+            it.trivial,
+            gap.map(|it| it.value),
+            gap.map(|it| it.low),
+            gap.map(|it| it.high)
+        ]
+    });
+    Grid::new(["", "value", "low", "high", "trivial guess", &less, "low", "high"]).with(rows)
 }
 
 fn tell(label: &str, evaluation: &Evaluation, out: &mut Output) -> Result<()> {
-    out.line(format!("{label}: {}", design(evaluation)))?;
-    out.grid(&scores(&evaluation.metrics))?;
+    out.line(format!("{label}: {}", evaluation.summary()))?;
+    tell_scores(evaluation, out)?;
+    for cause in &evaluation.causes {
+        out.line("")?;
+        out.line(format!("Cause {}", cause.cause.as_deref().unwrap_or("")))?;
+        tell_scores(cause, out)?;
+    }
+    let fits = evaluation.choices.len();
+    let choices = evaluation.choice_counts().into_iter().take(ROWS_SHOWN);
+    let choices =
+        choices.map(|(choice, count)| cells![&choice.name, &choice.value, format!("{count} of {fits}")]);
+    out.section("What tuning and selection chose", &Grid::new(["", "choice", "fits"]).with(choices))?;
+    evaluation.outside.iter().try_for_each(|outside| tell_cohorts(outside, out))
+}
+
+fn tell_scores(evaluation: &Evaluation, out: &mut Output) -> Result<()> {
+    out.grid(&scores(&evaluation.metrics, None))?;
+    evaluation.mean_risk.iter().try_for_each(|risk| out.line(format!("  {risk}")))?;
     evaluation
         .when_answered
         .iter()
-        .try_for_each(|answered| out.section("When answered", &scores(answered)))?;
+        .try_for_each(|answered| out.section("When answered", &scores(answered, None)))?;
     if evaluation.classes.len() <= MOST_CONFUSED_CLASSES {
         let confusion = &evaluation.curves.confusion;
         let is_whole = confusion.iter().flatten().all(|count| count.fract() == 0.0);
@@ -138,10 +161,32 @@ fn tell(label: &str, evaluation: &Evaluation, out: &mut Output) -> Result<()> {
         let header = [""].into_iter().chain(evaluation.classes.iter().map(String::as_str));
         out.section("True classes in rows, predicted ones in columns", &Grid::new(header).with(rows))?;
     }
-    evaluation.subgroups.iter().try_for_each(|it| {
-        out.section(
-            format!("{} {}: {}", it.column, it.value, counted(it.records, "record")),
-            &scores(&it.metrics),
-        )
-    })
+    for it in &evaluation.subgroups {
+        let title = format!("{} {}: {}", it.column, it.value, counted(it.records, "record"));
+        out.section(title, &scores(&it.metrics, Some((&it.reference, &it.differences))))?;
+        it.mean_risk.iter().try_for_each(|risk| out.line(format!("  {risk}")))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn tell_cohorts(outside: &Outside, out: &mut Output) -> Result<()> {
+    let rows = outside.columns.iter().take(ROWS_SHOWN).map(|it| {
+        cells![
+            &it.column,
+            it.category.as_ref(),
+            it.training,
+            it.tested,
+            it.standardised_difference,
+            it.training_missing,
+            it.tested_missing
+        ]
+    });
+    let header =
+        ["", "category", "fitted on", "tested on", "standardised difference", "missing in fit", "in test"];
+    out.section("The two cohorts: means and shares", &Grid::new(header).with(rows))?;
+    if outside.columns.len() > ROWS_SHOWN {
+        out.line(format!("  and {} more, which JSON gives", outside.columns.len() - ROWS_SHOWN))?;
+    }
+    out.line("")?;
+    out.line(outside.to_string())
 }

@@ -1,10 +1,11 @@
 //! `sain explain`.
 
 use clap::Args;
-use sain::{CriterionEffect, Learned, ModelFile, ScoreScale};
+use sain::report::Page;
+use sain::{CriterionEffect, Learned, Model, ModelFile, ScoreScale};
 
 use super::fit::{fit, open_model};
-use crate::args::{Choice, Data, not_negative};
+use crate::args::{Choice, Data, Report, not_negative};
 use crate::failure::Result;
 use crate::output::{Cell, Format, Grid, Output, cells, ends, score_name};
 
@@ -19,6 +20,8 @@ pub(crate) struct Explain {
     #[arg(long, value_name = "T", value_parser = not_negative)]
     at: Option<f64>,
     #[command(flatten)]
+    report: Report,
+    #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
     data: Data,
@@ -26,6 +29,7 @@ pub(crate) struct Explain {
 
 impl Explain {
     pub(crate) fn run(&self, out: &mut Output, seed: u64) -> Result<()> {
+        self.report.check([&self.data.path])?;
         let file = if ModelFile::is_stored_at(&self.data.path) {
             open_model(&self.data, &self.choice)?.0
         } else {
@@ -33,6 +37,7 @@ impl Explain {
             fit(&opened, &opened.cohort()?, &recipe)?
         };
         let learned = file.learned(self.at)?;
+        self.report.write(|| Ok(Page::of_overview(&learned.overview, file.model.schema())))?;
         match out.format {
             Format::Json => out.json(&learned),
             Format::Csv => out.grid(&every_figure(&learned)),

@@ -7,8 +7,9 @@ use sain::index::{check_output, write_output};
 use sain::infer::{Balance, Matched, Matching};
 use sain::io::write_csv;
 use sain::prelude::*;
+use sain::report::Page;
 
-use crate::args::{Data, Distance};
+use crate::args::{Data, Distance, Report};
 use crate::failure::Result;
 use crate::output::{Bar, Format, Grid, Output, cells, counted, notes, require_new};
 
@@ -36,6 +37,8 @@ pub(crate) struct Pair {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    report: Report,
+    #[command(flatten)]
     distance: Distance,
     #[command(flatten)]
     data: Data,
@@ -54,6 +57,7 @@ impl Pair {
         if let Some(caliper) = self.caliper {
             matching = matching.caliper(caliper);
         }
+        self.report.check([&self.data.path])?;
         check_output(&self.output, KIND, holds_matched_rows)?;
         require_new(&self.output, self.force)?;
         let opened = self.data.open()?;
@@ -66,6 +70,7 @@ impl Pair {
         write_csv(&matched.rows(&table)?, &mut csv)?;
         write_output(&self.output, &csv, KIND, holds_matched_rows)?;
         notes(&matched.notes);
+        self.report.write(|| Ok(Page::of_balance(&table, &matched)))?;
         match out.format {
             Format::Json => out.json(&matched),
             Format::Csv => out.grid(&balance(&matched, CSV_HEADER)),

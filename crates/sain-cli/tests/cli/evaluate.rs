@@ -119,3 +119,126 @@ fn compare_takes_the_methods_that_suit_the_outcome() {
     let names: Vec<&Value> = comparison["methods"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
     assert_eq!(names, ["sain", "delta", "cox"]);
 }
+
+/// Patients with three rows each, whose outcome is a coin toss, in the years 2010 to 2019.
+fn visits(patients: std::ops::Range<usize>) -> String {
+    let line = |row: usize| {
+        let patient = row / 3;
+        let cells =
+            [0, 1, 2].map(|at| format!("{:.4}", noise(patient, at) + noise(row, at + 3) / 100.0)).join(",");
+        format!(
+            "P{patient},{cells},{},{}\n",
+            2010 + patient % 8 + row % 3,
+            ["no", "yes"][usize::from(noise(patient, 9) < 0.5)]
+        )
+    };
+    format!(
+        "patient_id,a,b,c,year,y\n{}",
+        (3 * patients.start..3 * patients.end).map(line).collect::<String>()
+    )
+}
+
+#[test]
+fn training_patients_are_never_tested() {
+    let desk = Desk::with(&visits(0..100), &visits(80..140));
+    let line = "evaluate d.csv --target y --method delta --k 3 --ignore year";
+    assert!((0.35..0.65).contains(&score(&desk.json(line)[0], "auc")));
+
+    // The later file's rows are no copies, so only the identifier shows whose they are.
+    desk.write("q.csv", desk.read("q.csv").replace(",0.", ",0.0"));
+    let run = desk.ok(&format!("{line} --test q.csv --format json"));
+    assert_says(&run.err, "60 of 180 test records are of training patients");
+    assert_eq!([&run.lines()[0]["records"], &run.lines()[0]["patients"]], [120, 40]);
+    desk.fails(&format!("{line} --test d.csv"), 1, &["all 300 test records"]);
+    desk.fails(&format!("evaluate {HEART} --method logistic --test cleveland.csv"), 1, &["all 303"]);
+    desk.ok("index d.csv --target y --ignore year -o r.sain");
+    assert_eq!(desk.json("evaluate r.sain --method delta --test q.csv")[0]["records"], 120);
+
+    // Of the patients who start in 2010 to 2017, those of 2016 and 2017 alone have no earlier row.
+    let later = &desk.json(&format!("{line} --split-at year=2016"))[0];
+    assert_eq!([&later["patients"], &later["outside"]["left_out"]], [24, 36]);
+    desk.fails(&format!("{line} --split-at year=2016 --folds 3"), 2, &["--folds"]);
+}
+
+#[test]
+fn a_saved_model_and_a_comparison_take_an_outside_cohort() {
+    let desk = Desk::new();
+    let named = desk
+        .read("hungarian.csv")
+        .replace(",num\n", ",disease\n")
+        .replace(",0\n", ",no\n")
+        .replace(",1\n", ",yes\n");
+    desk.write("hungarian.csv", named);
+    let flags = "--test hungarian.csv --level 0.9 --threshold 0.3 --subgroups sex";
+    let fresh = &desk.json(&format!("evaluate {HEART} --method logistic {flags}"))[0];
+    assert_near(&fresh["mean_risk"]["observed"], 106.0 / 294.0, 1e-12);
+    assert_near(
+        &fresh["metrics"]["observed_expected"]["value"],
+        106.0 / 294.0 / number(&fresh["mean_risk"]["predicted"]),
+        1e-12,
+    );
+    desk.ok(&format!("fit {HEART} --method logistic -o m"));
+    let saved = &desk.json(&format!("evaluate m {flags}"))[0];
+    let compared = &desk.json(&format!("compare {HEART} --methods logistic,tree {flags}"))[0]["methods"][0];
+    for metric in ["auc", "recall", "ici", "calibration_intercept"] {
+        assert_eq!([score(saved, metric), score(compared, metric)], [score(fresh, metric); 2]);
+    }
+    assert_says(&desk.ok(&format!("evaluate {HEART} --method tree {flags}")).out, "The two cohorts");
+    desk.fails("evaluate m", 2, &["--test"]);
+    desk.fails("evaluate m --test hungarian.csv --k 3", 2, &["fitted already"]);
+}
+
+#[test]
+fn predictions_go_to_a_private_file_that_replaces_only_its_own_kind() {
+    let desk = Desk::with(&visits(0..30), "");
+    let line = "evaluate d.csv --target y --method logistic --folds 3 --threshold 0.4 --predictions";
+    let evaluation = &desk.json(&format!("{line} p.csv"))[0];
+    let text = desk.read("p.csv");
+    assert!(
+        text.starts_with("record,repeat,fold,observed,predicted,probability_no,probability_yes,")
+            && !text.contains('P')
+    );
+    let rows: Vec<Vec<&str>> = text.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    assert!(rows.iter().all(|row| (row[4] == "yes") == (row[6].parse::<f64>().unwrap() >= 0.4)));
+    let right = rows.iter().filter(|row| row[3] == row[4]).count();
+    assert_near(&evaluation["metrics"]["accuracy"]["value"], right as f64 / 90.0, 1e-12);
+    desk.assert_private("p.csv");
+    desk.ok(&format!("{line} p.csv --key patient_id"));
+    assert_says(&desk.read("p.csv"), ",P29,");
+    desk.fails(&format!("{line} urine.csv"), 1, &["not overwritten"]);
+    desk.fails("evaluate d.csv --target y --report urine.csv", 1, &["not a report"]);
+}
+
+#[test]
+fn the_reports_line_repeats_the_evaluation() {
+    let desk = Desk::new();
+    let flags = "--target DEATH_EVENT --ignore time --na 1.1 --method wwknn --k 9 --hold-out 0.4 --seed 5 --threshold 0.2";
+    let first = desk.json(&format!("evaluate heart-failure.csv --report=r.html {flags} --threads 2"));
+    let page = desk.read("r.html");
+    let line = page.split_once("<code>sain ").unwrap().1.split_once("</code>").unwrap().0;
+    assert!(desk.json(line) == first && !line.contains("r.html"));
+}
+
+#[test]
+fn each_competing_cause_is_scored_and_compared() {
+    let line = |row: usize| {
+        let cause = if row.is_multiple_of(5) {
+            0
+        } else {
+            1 + usize::from(noise(row, 0) + noise(row, 1) / 2.0 > 0.75)
+        };
+        format!("{:.3},{:.3},{cause}\n", noise(row, 0), 100.0 * noise(row, 2))
+    };
+    let desk = Desk::with(&format!("x,months,end\n{}", (0..200).map(line).collect::<String>()), "");
+    let flags = "d.csv --time months --cause end --folds 3 --horizon 70";
+    let evaluation = &desk.json(&format!("evaluate {flags} --method delta --k 30"))[0];
+    // The criterion tells which event comes, and nothing of when.
+    assert!(
+        score(evaluation, "auc") < 0.65
+            && [0, 1].iter().all(|&at| score(&evaluation["causes"][at], "auc") > 0.7)
+    );
+    let flags = format!("compare {flags} --methods delta,delta");
+    assert_says(&desk.ok(&format!("{flags} --format csv")).out, "delta,cause 2,200,auc,0.");
+    assert_says(&desk.ok(&format!("{flags} --report r.html")).out, "cause 1: 200 records");
+    assert_says(&desk.read("r.html"), "by 70 months");
+}

@@ -9,5 +9,6 @@ mod predict;
 mod risks;
 mod search;
 mod store;
+mod study;
 mod support;
 mod usage;

@@ -139,12 +139,8 @@ impl Dataset {
 
     /// [`Self::table`] and [`Self::cohort`], for the price of one.
     pub fn labelled(&self) -> Result<(Table, Cohort)> {
-        let unnamed = || {
-            let error = Error::new(ErrorKind::Parameter, "there is no outcome", "name the outcome");
-            error.setting("target", "COL").setting("time", "COL")
-        };
-        let (target, table) = (self.target.as_ref().ok_or_else(unnamed)?, self.table()?);
-        let cohort = table.cohort(target).map_err(|error| self.located(error))?;
+        let table = self.table()?;
+        let cohort = self.cohort_of(&table)?;
         Ok((table, cohort))
     }
 
@@ -201,17 +197,34 @@ impl Dataset {
         Ok(ModelFile::new(model, cohort))
     }
 
-    /// Reads another table or repository with the columns of `schema`, such as an outside cohort.
-    pub fn open_like(
-        path: impl AsRef<Path>,
-        reader: &Reader,
-        schema: &Schema,
-        target: &Target,
-    ) -> Result<Self> {
-        Ok(Self::open(path, &reader.clone().records(schema))?.with_target(target.clone()))
+    /// Opens an outside cohort to test on. A file is read with this one's kinds and spellings of a gap.
+    pub fn outside(&self, path: impl AsRef<Path>, reader: &Reader) -> Result<Self> {
+        Self::open(path, &reader.clone().outside(&self.outside_schema()?))
     }
 
-    fn located(&self, error: Error) -> Error {
+    /// What [`Reader::outside`] needs in order to read an outside cohort like this one.
+    pub fn outside_schema(&self) -> Result<Schema> {
+        Ok(self.table()?.schema())
+    }
+
+    /// The table, with its identifiers in the form in which `other` has its own, so that they can be compared.
+    pub(crate) fn table_beside(&self, other: Option<&Self>) -> Result<Table> {
+        match other.and_then(Self::stored).filter(|_| self.stored().is_none()) {
+            Some(repository) => repository.pseudonymised(&self.table()?),
+            None => self.table(),
+        }
+    }
+
+    /// The records of `table`, which is this one's, that have an outcome.
+    pub(crate) fn cohort_of(&self, table: &Table) -> Result<Cohort> {
+        let unnamed = || {
+            let error = Error::new(ErrorKind::Parameter, "there is no outcome", "name the outcome");
+            error.setting("target", "COL").setting("time", "COL")
+        };
+        table.cohort(self.target.as_ref().ok_or_else(unnamed)?).map_err(|error| self.located(error))
+    }
+
+    pub(crate) fn located(&self, error: Error) -> Error {
         self.path.iter().fold(error, Error::in_file)
     }
 }

@@ -7,8 +7,11 @@ mod learned;
 mod method;
 mod model_file;
 mod parameters;
+#[cfg(feature = "report")]
+mod patient_page;
 mod recipe;
 mod steps;
+mod study;
 mod tag;
 
 pub use answers::{Answer, Answers, Question, TreatmentAnswer, TreatmentAnswers, Treatments};
@@ -19,3 +22,4 @@ pub use method::{AnyModel, Method};
 pub use model_file::ModelFile;
 pub use parameters::Declared;
 pub use recipe::Recipe;
+pub use study::{Study, Validation};

@@ -42,13 +42,13 @@ pub struct Recipe {
     method: Option<String>,
     parameters: BTreeMap<String, ParameterValue>,
     metric: Metric,
-    seed: u64,
+    pub(crate) seed: u64,
     listed: Option<usize>,
     /// A repository's metric, which `metric` changes only as far as it says.
     #[serde(skip)]
     stored_metric: Metric,
     #[serde(skip)]
-    progress: Progress,
+    pub(crate) progress: Progress,
 }
 
 impl Default for Recipe {

@@ -1,6 +1,6 @@
 //! `sain predict`.
 
-mod page;
+mod by;
 mod rows;
 mod story;
 
@@ -41,6 +41,15 @@ pub(crate) struct Predict {
     /// Grade each answer by the fuzzy rules in this TOML file
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
+    /// For each value of this column, such as a treatment, tell what happened to the similar patients who had it
+    #[arg(long, value_name = "COL", conflicts_with_all = ["conditions", "rules"])]
+    by: Option<String>,
+    /// The value of --by that the others are compared with
+    #[arg(long, value_name = "V", requires = "by")]
+    reference: Option<String>,
+    /// The unit of follow-up in the report, such as days [default: any in the time column's name]
+    #[arg(long, value_name = "UNIT", requires = "report")]
+    time_unit: Option<String>,
     #[command(flatten)]
     report: Report,
     #[command(flatten)]
@@ -62,11 +71,18 @@ impl Predict {
     pub(crate) fn run(&self, out: &mut Output, seed: u64, flags: &str) -> Result<()> {
         self.queries.check(&self.data)?;
         self.report.check([&self.data.path, &self.queries.path].into_iter().chain(&self.rules))?;
+        if let Some(column) = &self.by {
+            return self.by_treatment(column, out, seed);
+        }
         let mut case = match ModelFile::is_stored_at(&self.data.path) {
             true => self.saved(),
             false => self.fitted(out.format, seed),
         }?;
-        self.report.write(|| self.page(&case, seed, flags))?;
+        self.report.write(|| {
+            let (recipe, unit) = (self.choice.recipe(seed), self.time_unit.as_deref());
+            let fitted = case.cohort.as_ref().map(|cohort| (cohort, &recipe));
+            Ok(case.file.patient_page(&case.queries, &case.question, fitted, unit, &[("flags", flags)])?)
+        })?;
         let most_shown = self.neighbours.unwrap_or(if out.format == Format::Json { LISTED } else { 10 });
         let has_evidence = self.has_evidence(&case.queries, out.format);
         if has_evidence {

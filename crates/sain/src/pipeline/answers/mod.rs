@@ -39,7 +39,7 @@ pub struct Question {
     at: Vec<f64>,
     positive: Option<String>,
     shown: Option<usize>,
-    request: Request,
+    pub(crate) request: Request,
     grading: Option<Grading>,
     batch: Option<usize>,
     keys: HashMap<RecordId, String>,
