@@ -58,6 +58,19 @@ pub(crate) enum Purpose {
     Outside,
 }
 
+/// Takes the parts of a table.
+pub(crate) type Each<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
+
+/// The table of a reading that gives one part.
+pub(crate) fn whole(read: impl FnOnce(Each) -> Result<()>) -> Result<Table> {
+    let mut whole = Table::default();
+    read(&mut |table| {
+        whole = table;
+        Ok(())
+    })?;
+    Ok(whole)
+}
+
 impl Reader {
     /// A reader that infers everything.
     pub fn new() -> Self {
@@ -255,6 +268,18 @@ impl Reader {
         self.declared.target()
     }
 
+    /// The columns that this reader's own settings, and not its schema file, leave with this role.
+    pub fn declared_as(&self, role: Role) -> Vec<&str> {
+        let mut names: Vec<&str> = Vec::new();
+        for (name, declaration) in
+            self.declared.columns[self.from_file..].iter().filter(|(_, it)| it.role.is_some())
+        {
+            names.retain(|earlier| !earlier.eq_ignore_ascii_case(name));
+            names.extend((declaration.role == Some(role)).then_some(name.as_str()));
+        }
+        names
+    }
+
     /// A schema file that reads `table`'s source as this reader did, with every inferred kind spelled out.
     pub fn describe(&self, table: &Table) -> SchemaFile {
         self.declared.completed(table)
@@ -265,12 +290,7 @@ impl Reader {
     ///
     /// A folder is read as the Parquet files in it.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
-        let mut whole = Table::default();
-        self.read_in_parts(path, usize::MAX, |table| {
-            whole = table;
-            Ok(())
-        })?;
-        Ok(whole)
+        whole(|each| self.read_in_parts(path, usize::MAX, each))
     }
 
     /// Like [`Self::read`], but gives a Parquet file or folder to `each` in parts of about `rows` rows, and

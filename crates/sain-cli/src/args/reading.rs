@@ -130,25 +130,9 @@ fn delimiter(text: &str) -> std::result::Result<char, &'static str> {
 }
 
 impl Outcome {
-    pub(crate) fn target(&self) -> Option<Target> {
-        let survival = self.time.as_ref().map(|time| match (&self.event, &self.cause) {
-            (Some(event), _) => match event.split_once('=') {
-                Some((column, values)) => {
-                    Target::survival_when(time, column, values.split(',').map(str::trim))
-                }
-                None => Target::survival(time, event),
-            },
-            (_, Some(cause)) => {
-                let (column, censored) = cause.split_once('=').unwrap_or((cause, "0"));
-                Target::competing(time, column, censored)
-            }
-            _ => Target::Survival { time: time.clone(), event: None, coding: Default::default() },
-        });
-        survival.or(self.target.as_ref().map(|column| match self.task {
-            Some(Task::Classification) => Target::classes(column),
-            Some(_) => Target::numbers(column),
-            None => Target::inferred(column),
-        }))
+    fn target(&self) -> Result<Option<Target>> {
+        let (time, event, cause) = (self.time.as_deref(), self.event.as_deref(), self.cause.as_deref());
+        Ok(Target::named(self.target.as_deref(), self.task, time, event, cause)?)
     }
 }
 
@@ -197,7 +181,7 @@ impl Reading {
         let reader = text.iter().fold(series.iter().fold(reader, Reader::series), Reader::text);
         let reader = image.iter().fold(reader, |reader, it| reader.image(&it.prefix, it.width, it.height));
         let reader = key.iter().fold(group.iter().fold(reader.ignore(ignore), Reader::group), Reader::key);
-        Ok(self.outcome.target().iter().fold(reader, Reader::target))
+        Ok(self.outcome.target()?.iter().fold(reader, Reader::target))
     }
 
     /// Kinds are stored with a repository or model. Flags may repeat them, but not change them.

@@ -12,3 +12,4 @@ mod store;
 mod study;
 mod support;
 mod usage;
+mod visits;

@@ -192,6 +192,10 @@ impl Column {
         self.field.check()?;
         let infinite = || "the value is infinite".to_owned();
         let fault = match (&*self.cells, &self.field.kind) {
+            // Without an early exit, the usual case is vectorised.
+            (Cells::Numbers(numbers), _) if !numbers.iter().fold(false, |any, x| any | x.is_infinite()) => {
+                None
+            }
             (Cells::Numbers(numbers), _) => {
                 numbers.iter().position(|x| x.is_infinite()).map(|row| (row, infinite()))
             }

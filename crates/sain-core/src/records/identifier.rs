@@ -44,7 +44,10 @@ impl Column {
                 let is_long = levels.len() > 5 * LEAST_EVIDENCE || !self.field().may_count_within_patients();
                 is_mostly_distinct || is_many && is_long && is_evenly_spread(&counts)
             }
-            _ => is_mostly_distinct || is_many || levels.iter().all(|level| level.contains('@')),
+            _ => {
+                let are_details = levels.len() >= 5 && levels.iter().all(|level| level.len() > 2);
+                is_mostly_distinct || is_many || are_details || levels.iter().all(|level| level.contains('@'))
+            }
         }
     }
 
@@ -56,22 +59,22 @@ impl Column {
         self.as_labels().counts().into_iter().any(|count| count > 1)
     }
 
-    /// The cells, if all are there and are whole numbers.
-    fn whole_numbers(&self) -> Option<&[f64]> {
+    /// The cells, if all are there, are whole numbers, and each `follows` on the one before.
+    fn whole_numbers(&self, follows: impl Fn(&f64, &f64) -> bool) -> Option<&[f64]> {
         let (Kind::Numeric, Cells::Numbers(numbers)) = (self.kind(), self.cells()) else { return None };
-        numbers.iter().all(|number| number.fract() == 0.0).then_some(numbers)
+        let fits =
+            |pair: &[f64]| follows(&pair[0], &pair[1]) && pair.iter().all(|number| number.fract() == 0.0);
+        (numbers.len() >= LEAST_EVIDENCE && numbers.windows(2).all(fits)).then_some(numbers)
     }
 
     /// A measurement that often rises by one also has ties, and a row number has none.
     fn is_row_number(&self, is_first: bool) -> bool {
-        let Some(numbers) = self.whole_numbers().filter(|numbers| numbers.len() >= LEAST_EVIDENCE) else {
+        let Some(numbers) = self.whole_numbers(f64::ne).filter(|_| !self.field().is_named_like_ladder())
+        else {
             return false;
         };
         let rises = numbers.windows(2).filter(|pair| pair[0] < pair[1]).count();
-        let falls = numbers.windows(2).filter(|pair| pair[0] > pair[1]).count();
-        if rises + falls + 1 < numbers.len() || self.field().is_named_like_ladder() {
-            return false;
-        }
+        let falls = numbers.len() - 1 - rises;
         let mut sorted = numbers.to_vec();
         sorted.sort_unstable_by(f64::total_cmp);
         if sorted.windows(2).any(|pair| pair[0] == pair[1]) {
@@ -89,7 +92,8 @@ impl Column {
     /// Whether it numbers runs of rows, as 1, 1, 1, 2, 2, 3 or as `P01`, `P01`, `P02`, and another of the
     /// `columns` stays the same within each run, as a patient's sex does.
     fn numbers_patients(&self, columns: &[Column]) -> bool {
-        let serials: Cow<[f64]> = match (self.whole_numbers(), self.labels().and_then(serial_numbers)) {
+        let serials: Cow<[f64]> = match (self.whole_numbers(f64::le), self.labels().and_then(serial_numbers))
+        {
             (Some(numbers), _) => numbers.into(),
             (_, Some(serials)) => serials.into(),
             _ => return false,

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+/// ASCII as East Asian keyboards type it.
+const FULL_WIDTH: std::ops::RangeInclusive<char> = '！'..='～';
+
 /// The spelling under which two labels are the same, as keys or as categories.
 ///
 /// Padding is dropped, `1.0` is `1`, and yes, no, true and false match in any letter case. Other
@@ -26,7 +29,8 @@ pub fn label_key(label: &str) -> &str {
 
 /// The spelling under which two categories count as one. It is never used for keys.
 ///
-/// Beyond [`label_key`], letter case and runs of spaces do not count, and `Y` and `true` are `yes`.
+/// Beyond [`label_key`], letter case, letter width, runs of spaces and a closing full stop do not count,
+/// and `Y` and `true` are `yes`.
 /// A genotype such as `Aa` or `B/b` keeps its case.
 ///
 /// ```
@@ -35,7 +39,13 @@ pub fn label_key(label: &str) -> &str {
 /// assert_ne!(folded_label("AA"), folded_label("aa"));
 /// ```
 pub fn folded_label(label: &str) -> Cow<'_, str> {
-    match label_key(label) {
+    let key = label_key(label);
+    if key.contains(|c| FULL_WIDTH.contains(&c)) {
+        let narrow =
+            |c: char| if FULL_WIDTH.contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c };
+        return folded_label(&key.chars().map(narrow).collect::<String>()).into_owned().into();
+    }
+    match key.strip_suffix('.').filter(|word| word.ends_with(char::is_alphabetic)).map_or(key, label_key) {
         "y" | "Y" | "true" => "yes".into(),
         "n" | "N" | "false" => "no".into(),
         key if is_genotype(key) || !key.contains(|c: char| c.is_uppercase() || c.is_whitespace()) => {
@@ -108,8 +118,13 @@ impl Labels {
     /// A code past the levels is missing.
     pub fn from_codes<S: AsRef<str>>(levels: &[S], mut codes: Vec<u32>) -> Self {
         let merged = Self::new(levels.iter().map(Some));
-        for code in &mut codes {
-            *code = merged.codes.get(*code as usize).copied().unwrap_or(Self::MISSING);
+        if merged.levels.len() == levels.len() {
+            let count = levels.len() as u32;
+            codes.iter_mut().for_each(|code| *code = if *code < count { *code } else { Self::MISSING });
+        } else {
+            codes
+                .iter_mut()
+                .for_each(|code| *code = merged.codes.get(*code as usize).copied().unwrap_or(Self::MISSING));
         }
         Self { levels: merged.levels, codes }
     }
@@ -141,6 +156,7 @@ impl Labels {
     }
 
     /// One row's position in [`Self::levels`].
+    #[inline]
     pub fn code(&self, row: usize) -> Option<usize> {
         self.codes.get(row).map(|&code| code as usize).filter(|&code| code < self.levels.len())
     }

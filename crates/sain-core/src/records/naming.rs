@@ -6,6 +6,8 @@ use crate::{Field, Kind};
 const PERSONS: &str = "patient patients pat pt p subject subj usubj sub participant person people individual \
     respondent member client donor volunteer child baby infant mother animal mouse user beneficiary bene record \
     case chart nhs rand paciente patienten paziente proband";
+/// Of those, the ones whose number may be a count or a birth order.
+const COUNTED_PERSONS: &str = "patients people child baby infant";
 /// Names of a person's identifier as they stand.
 const PERSON_IDS: &str = "id nhs seqn eid rid iid uid uniquepid";
 /// Names that are a person's identifier unless they hold a few categories, such as patient and control.
@@ -52,7 +54,8 @@ pub(super) enum Naming {
 }
 
 fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
+    // The plain search is far quicker, and a wide table has many names.
+    list.contains(word) && list.split(' ').any(|known| known == word)
 }
 
 /// The words of a name, in lower case. `PatientID2` gives `patient` and `id`.
@@ -106,17 +109,20 @@ impl Naming {
         {
             return Self::BirthDate;
         }
+        let is_counted = !is_alone && is_in(COUNTERS, last);
+        let is_ended = is_in(ID_ENDINGS, last) || is_counted;
+        let is_person = !is_alone && is_in(PERSONS, before) && before != "p";
+        if is_person && (is_ended || last == "code") && !(is_counted && is_in(COUNTED_PERSONS, before)) {
+            return Self::PersonId;
+        }
         if has(CODES) && !matches!(words[..], ["unit", "no" | "number"]) || words == ["hospital", "id"] {
             return Self::Nothing;
         }
-        let is_counted = !is_alone && is_in(COUNTERS, last);
-        let is_ended = is_in(ID_ENDINGS, last) || is_counted;
         let is_person_id = words.windows(2).any(|pair| match *pair {
             ["id", owner] | [owner, "id"] => is_in(PERSONS, owner) && owner != "p",
             _ => false,
         });
-        let is_owned = !is_alone && is_in(PERSONS, before) && before != "p" && (is_ended || last == "code");
-        if is_person_id || is_owned || has("mrn ssn") {
+        if is_person_id || has("mrn ssn") {
             Self::PersonId
         } else if is_alone && (is_in(PERSON_IDS, last) || is_in(BARE_PERSONS, last)) || words == ["p", "id"] {
             Self::Person
@@ -124,7 +130,7 @@ impl Naming {
             Self::Contact
         } else if has(PERSONAL) || last == "name" && has(NAME_PARTS) {
             Self::Personal
-        } else if is_in(CONTACTS, last) {
+        } else if is_in(CONTACTS, last) && (last != "name" || is_alone || is_person || before == "full") {
             Self::Contact
         } else if is_ended
             || first == "id"

@@ -26,7 +26,7 @@ fn role(column: Column) -> Role {
 #[test]
 fn a_patients_identifier_is_the_group_however_often_it_repeats() {
     let names = "patient_id|Patient ID|patient|PatientNo|RANDID|record_id|USUBJID|subject_id|mrn|id|pid|ptid|\
-        patient_nbr|id_paciente|person_id|hadm_id|hospital_number|patientunitstayid|patient_id_x|email";
+        patient_nbr|id_paciente|person_id|hadm_id|hospital_number|patientunitstayid|patient_id_x|site_patient_id|email";
     for name in names.split('|') {
         for visits in [2, 5, 40] {
             let table = beside_noise([whole(name, 100 * visits, |row| 7000 + row % 100 * 13)]);
@@ -90,6 +90,7 @@ fn row_numbers_and_personal_details_are_left_out() {
         assert_eq!(role(words(name, 100, |row| format!("w{row}x"))), Role::Ignored, "{name}");
     }
     assert_eq!(role(words("first_name", 500, |row| format!("w{}x", row % 30))), Role::Ignored);
+    assert_eq!(role(words("surname", 50, |row| format!("w{}x", row / 5))), Role::Ignored);
     for name in ["dob", "DateOfBirth", "birth_date", "born"] {
         let days = Column::from_values(Field::new(name, Kind::Date), [5, 5, 5, 9]).unwrap();
         assert_eq!(role(days), Role::Ignored, "{name}");
@@ -105,6 +106,8 @@ fn honest_columns_stay() {
         whole("discharge_disposition_id", 900, |row| row % 30),
         whole("hospital_id", 900, |row| row % 30),
         whole("visit_no", 900, |row| row % 30),
+        whole("child_number", 900, |row| row % 4 + 1),
+        words("hospital_name", 900, |row| format!("St {}", row % 30)),
         whole("x", 12, |row| row + 1),
         whole("age", 60, |row| row + 40),
         whole("platelets", 60, |row| 150_000 + row * row * 7),

@@ -61,7 +61,7 @@ fn gap_codes_reach_queries_in_any_spelling() {
 #[test]
 fn letter_case_parts_only_genotypes_and_keys() {
     let table = Table::new([
-        Column::nominal("status", ["Dead", "dead", "Alive", "alive ", "Dead"]),
+        Column::nominal("status", ["Dead", "dead", "Alive", "ａlive. ", "Dead"]),
         Column::nominal("smoker", ["Y", "Yes", "no", "N", "Yes"]),
         Column::nominal("locus", ["AA", "Aa", "aa", "AA", "aa"]),
         Column::nominal("code", ["ab1", "AB1", "c", "d", "e"]),

@@ -32,11 +32,16 @@ pub(super) fn extend(
     }
     if let Some((kind, numbers)) = numbers(array) {
         // A long integer is a key, and from then on the column is held as its digits.
-        let is_long = is_integer(array.data_type()) && numbers.iter().any(|x| x.abs() >= EXACT_WHOLE);
+        let is_long = is_integer(array.data_type())
+            && numbers.iter().fold(false, |any, x| any | (x.abs() >= EXACT_WHOLE));
         if !is_long && typed.kind != Some(Kind::Nominal) {
             settle(typed, kind)?;
             typed.numbers.resize(earlier, f64::NAN);
-            typed.numbers.extend(numbers);
+            if earlier == 0 {
+                typed.numbers = numbers;
+            } else {
+                typed.numbers.extend(numbers);
+            }
             return Ok(());
         }
         for number in std::mem::take(&mut typed.numbers) {
@@ -68,15 +73,22 @@ pub(super) fn extend(
         return (0..array.len())
             .try_for_each(|row| words.push(&if is_null(row) { "".into() } else { spell(row) }, limits));
     };
-    let mut codes = vec![None; values.len()];
-    for (row, key) in dictionary.normalized_keys().into_iter().enumerate() {
-        let code = match codes[key] {
-            _ if is_null(row) => words.code("", limits)?,
-            Some(code) => code,
-            None => *codes[key].insert(words.code(&spell(key), limits)?),
-        };
-        words.codes.push(code);
+    // Only the words that some row holds are spelled, and in the order of their first rows.
+    const UNSPELLED: u32 = u32::MAX;
+    let mut codes = vec![UNSPELLED; values.len()];
+    let mut keys = dictionary.normalized_keys();
+    if let Some(nulls) = nulls.as_ref().filter(|nulls| nulls.null_count() > 0) {
+        keys.iter_mut()
+            .zip(nulls)
+            .for_each(|(key, is_valid)| *key = if is_valid { *key } else { values.len() });
+        codes.push(words.code("", limits)?);
     }
+    for &key in &keys {
+        if codes[key] == UNSPELLED {
+            codes[key] = words.code(&spell(key), limits)?;
+        }
+    }
+    words.codes.extend(keys.into_iter().map(|key| codes[key]));
     Ok(())
 }
 
@@ -124,15 +136,27 @@ fn is_integer(data_type: &DataType) -> bool {
         || matches!(data_type, Decimal32(_, 0) | Decimal64(_, 0) | Decimal128(_, 0) | Decimal256(_, 0))
 }
 
-/// The decimal of up to seven digits that a 32-bit number stands for, so that 2.3 is not 2.299999952.
-fn widened(number: f32) -> f64 {
-    let wide = f64::from(number);
-    let mut scale = 1.0;
-    while wide.abs() * scale < 1e5 && scale < 1e20 {
-        scale *= 10.0;
+/// For each exponent of a 32-bit number, the power of ten that brings it to six or seven digits.
+static SCALES: [f64; 256] = {
+    let (mut scales, mut exponent) = ([1.0; 256], 0);
+    while exponent < 256 {
+        let least = f32::from_bits((exponent as u32) << 23) as f64;
+        while least * scales[exponent] < 4e5 && scales[exponent] < 1e22 {
+            scales[exponent] *= 10.0;
+        }
+        exponent += 1;
     }
-    let rounded = |scale: f64| (wide * scale + 0.5_f64.copysign(wide)) as i64 as f64 / scale;
-    [scale, scale * 10.0].into_iter().map(rounded).find(|&decimal| decimal as f32 == number).unwrap_or(wide)
+    scales
+};
+
+/// The short decimal that a 32-bit number stands for, if any, so that 2.3 is not 2.299999952.
+#[inline]
+fn widened(number: f32) -> f64 {
+    // Adding this leaves no room for a fraction, and is quicker than `round`.
+    const ROUNDER: f64 = (3_u64 << 51) as f64;
+    let (wide, scale) = (f64::from(number), SCALES[usize::from((number.to_bits() >> 23) as u8)]);
+    let decimal = ((wide * scale + ROUNDER) - ROUNDER) / scale;
+    if decimal as f32 == number { decimal } else { wide }
 }
 
 /// Numbers as they are, and instants, times and durations in days. NaN is missing.

@@ -1,15 +1,17 @@
 //! Arrow record batches.
 
 mod arrays;
+mod parts;
 mod write;
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::Schema;
+pub(crate) use parts::Parts;
 use sain_core::{Error, Field, Kind, Result, Table};
 pub use write::to_arrow;
 
 use crate::Reader;
-use crate::build::Builder;
+use crate::reader::{Each, whole};
 use crate::schema_file::Declaration;
 use crate::source::damaged;
 
@@ -34,19 +36,29 @@ impl Reader {
 
     /// The same from a stream of batches, which may fail or be empty.
     pub fn read_arrow(&self, batches: impl RecordBatchReader) -> Result<Table> {
+        whole(|each| self.read_arrow_in_parts(batches, usize::MAX, each))
+    }
+
+    pub(crate) fn read_arrow_in_parts(
+        &self,
+        batches: impl RecordBatchReader,
+        rows: usize,
+        each: Each,
+    ) -> Result<()> {
         let schema = batches.schema();
         let reader = self.without_index(&schema);
-        let mut builder = builder(&reader, &schema)?;
+        let mut parts = Parts::new(&reader, &schema, rows, each)?;
         let columns = Vec::from_iter(0..schema.fields().len());
-        push(&mut builder, &reader, &RecordBatch::new_empty(schema.clone()), &columns)?;
         for batch in batches {
             let batch = batch.map_err(damaged)?;
             if names(batch.schema_ref()) != names(&schema) {
                 return Err(Error::data("the batches have different columns", "give them one schema"));
             }
-            push(&mut builder, &reader, &batch, &columns)?;
+            for start in (0..batch.num_rows()).step_by(rows) {
+                parts.push(&batch.slice(start, rows.min(batch.num_rows() - start)), &columns)?;
+            }
         }
-        builder.finish()
+        parts.finish()
     }
 
     /// A data frame's index is no criterion. One that has no name, or an identifier's, is found anyway.
@@ -66,22 +78,4 @@ impl Reader {
 
 pub(crate) fn names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| field.name().trim().to_owned()).collect()
-}
-
-pub(crate) fn builder<'a>(reader: &'a Reader, schema: &Schema) -> Result<Builder<'a>> {
-    Ok(Builder::new(reader, names(schema), Vec::new())?.typed())
-}
-
-/// Adds a batch that holds these of the builder's columns, which are in rising order.
-pub(crate) fn push(
-    builder: &mut Builder,
-    reader: &Reader,
-    batch: &RecordBatch,
-    columns: &[usize],
-) -> Result<()> {
-    builder.push_rows(batch.num_rows(), |column, typed, earlier| {
-        let Ok(at) = columns.binary_search(&column) else { return Ok(()) };
-        let is_ordered = batch.schema_ref().field(at).dict_is_ordered() == Some(true);
-        arrays::extend(typed, earlier, batch.column(at), is_ordered, &reader.limits)
-    })
 }

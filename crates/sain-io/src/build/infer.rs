@@ -18,7 +18,14 @@ const WORDS_OF_FREE_TEXT: usize = 8;
 
 /// Gives the field the kind of its words, and the unit that they share.
 pub(super) fn settle(field: &mut Field, words: &Words, file_has_points: bool) -> Result<()> {
-    field.kind = if holds_lists(&words.levels, file_has_points) { Kind::Nominal } else { kind_of(words)? };
+    // An HLA allele, such as 02:01, is written like a time.
+    let are_alleles =
+        field.name.to_lowercase().starts_with("hla") && words.levels.iter().any(|level| level.contains(':'));
+    field.kind = if are_alleles || holds_lists(&words.levels, file_has_points) {
+        Kind::Nominal
+    } else {
+        kind_of(words)?
+    };
     if field.kind == Kind::Nominal {
         field.unit = units::shared(words)?;
     }

@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    #[cfg(any(feature = "arrow", feature = "xlsx"))]
+    #[cfg(any(feature = "parquet", feature = "xlsx"))]
     pub(crate) fn reads(&self, column: usize) -> bool {
         !matches!(self.sinks[column], Sink::Skip)
     }

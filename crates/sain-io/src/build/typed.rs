@@ -34,12 +34,10 @@ impl Builder<'_> {
         self
     }
 
-    #[cfg(feature = "parquet")]
     pub(crate) fn continuing(self) -> Self {
         Self { is_continued: true, ..self }
     }
 
-    #[cfg(feature = "parquet")]
     pub(crate) fn rows(&self) -> usize {
         self.rows
     }

@@ -1,5 +1,7 @@
 //! Numbers that are written with a unit, such as `80 kg`.
 
+use std::collections::HashSet;
+
 use sain_core::{Error, Field, Kind, Result};
 
 use super::dictionary::Words;
@@ -9,17 +11,26 @@ use crate::format::quoted;
 /// More different values than this, each like a number, are measurements and not categories.
 const MOST_CATEGORIES: usize = 10;
 const CURRENCIES: [char; 4] = ['$', '€', '£', '¥'];
+const MOST_UNITS: usize = 8;
 const LONGEST_UNIT: usize = 16;
 
 /// The unit that all the words share. Measurements that share none are refused.
 pub(super) fn shared(words: &Words) -> Result<Option<String>> {
     let levels = &words.levels;
-    if let Some(unit) = levels.first().and_then(|first| unit_of(first)) {
+    if let Some(unit) = levels.get(1).and_then(|second| unit_of(second)) {
         let mut field = Field::new("", Kind::Numeric);
         field.unit = Some(unit.to_owned());
         if levels.iter().all(|level| is_number(field.without_unit(level))) {
             return Ok(field.unit);
         }
+    }
+    // In `1 mild`, `2 severe` and in `12 Oak St`, the words are too many to be units.
+    let units: HashSet<&str> = levels.iter().filter_map(|level| unit_of(level)).collect();
+    let is_code = |level: &String| {
+        level.split([' ', '.']).next().is_some_and(|code| code.len() == 1) && level.contains(' ')
+    };
+    if units.len() > MOST_UNITS || units.len() == levels.len() && levels.iter().all(is_code) {
+        return Ok(None);
     }
     let is_varied = levels.len() > 1 && levels.len() * 2 > words.counts().iter().sum();
     let is_measured = |level: &&String| unit_of(bare(level)).is_some() || is_pair(level) || is_signed(level);

@@ -17,9 +17,10 @@ use parquet::arrow::arrow_reader::{
 };
 use parquet::basic::Type;
 use parquet::file::reader::ChunkReader;
-use sain_core::{Error, RecordId, Result, Role, Table};
+use sain_core::{Error, Result, Table};
 
-use crate::build::Builder;
+use crate::arrow::Parts;
+use crate::reader::{Each, whole};
 use crate::source::damaged;
 use crate::{Reader, arrow};
 
@@ -29,8 +30,6 @@ const NESTED_BATCH_ROWS: usize = 256;
 /// Decoded lists carry offsets and spare capacity, and runs and gaps pack far better here than in CSV.
 const ALLOWANCE: usize = 16;
 
-type Each<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
-
 /// Whether the path is a folder, or a Parquet file that can be read in any order.
 pub(crate) fn is_at(path: &Path) -> bool {
     let mut start = [0; 5];
@@ -39,13 +38,8 @@ pub(crate) fn is_at(path: &Path) -> bool {
 }
 
 pub(crate) fn read_bytes(reader: &Reader, bytes: Vec<u8>) -> Result<Table> {
-    let (bytes, mut whole) = (bytes::Bytes::from(bytes), Table::default());
-    let mut keep = |table| {
-        whole = table;
-        Ok(())
-    };
-    read(reader, &[(|| Ok(bytes.clone()), Vec::new())], usize::MAX, &mut keep)?;
-    Ok(whole)
+    let bytes = bytes::Bytes::from(bytes);
+    whole(|each| read(reader, &[(|| Ok(bytes.clone()), Vec::new())], usize::MAX, each))
 }
 
 pub(crate) fn read_path(reader: &Reader, path: &Path, rows: usize, each: Each) -> Result<()> {
@@ -93,11 +87,9 @@ fn read<F: ChunkReader + 'static>(
     let added = files[0].1.iter().filter(is_added).map(Partition::field);
     let schema = Schema::new(stored.fields().iter().cloned().chain(added).collect::<Vec<_>>());
     let reader = &reader.without_index(&stored);
-    let mut parts = Parts { builder: arrow::builder(reader, &schema)?, first: None, rows: 0, each };
-    let columns: Vec<usize> = (0..schema.fields().len()).filter(|&at| parts.builder.reads(at)).collect();
+    let mut parts = Parts::new(reader, &schema, part_rows, each)?;
+    let columns: Vec<usize> = (0..schema.fields().len()).filter(|&at| parts.reads(at)).collect();
     let own = &columns[..columns.partition_point(|&at| at < stored.fields().len())];
-    let read_schema = Arc::new(schema.project(&columns).map_err(damaged)?);
-    arrow::push(&mut parts.builder, reader, &RecordBatch::new_empty(read_schema), &columns)?;
     let is_nested = own.iter().any(|&at| stored.field(at).data_type().is_nested());
     let batch_rows = if is_nested { NESTED_BATCH_ROWS } else { (BATCH_CELLS / own.len().max(1)).max(1024) };
 
@@ -123,8 +115,7 @@ fn read<F: ChunkReader + 'static>(
                 unpacked += 2 * batch.num_rows() * own.len()
                     + lists.map(Array::get_buffer_memory_size).sum::<usize>();
                 reader.limits.check_unpacked(unpacked / ALLOWANCE, packed)?;
-                if parts.builder.rows() >= part_rows {
-                    parts.hand_over(arrow::builder(reader, &schema)?, reader)?;
+                if parts.is_full() {
                     unpacked = 0;
                 }
                 let names = columns[own.len()..].iter().map(|&at| schema.field(at).name());
@@ -132,12 +123,11 @@ fn read<F: ChunkReader + 'static>(
                     batch,
                     names.filter_map(|name| partitions.iter().find(|it| it.name() == name)),
                 )?;
-                arrow::push(&mut parts.builder, reader, &batch, &columns)?;
+                parts.push(&batch, &columns)?;
             }
         }
     }
-    let last = parts.builder.finish()?;
-    (parts.each)(continued(last, parts.first.as_ref(), parts.rows, reader)?)
+    parts.finish()
 }
 
 fn with_partitions<'a>(
@@ -152,36 +142,4 @@ fn with_partitions<'a>(
     }
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options).map_err(damaged)
-}
-
-/// The part that is being built, and what the earlier ones settled.
-struct Parts<'a, 'b> {
-    builder: Builder<'a>,
-    first: Option<sain_core::Schema>,
-    rows: usize,
-    each: Each<'b>,
-}
-
-impl<'a> Parts<'a, '_> {
-    /// Gives away a part that is not the last.
-    fn hand_over(&mut self, next: Builder<'a>, reader: &Reader) -> Result<()> {
-        let table = std::mem::replace(&mut self.builder, next.continuing()).finish()?;
-        let mut table = continued(table, self.first.as_ref(), self.rows, reader)?;
-        if self.first.is_none() {
-            // A patient may yet return in a later part.
-            let patient =
-                table.patient_column().filter(|it| it.field().is_guessed()).map(|it| it.name().to_owned());
-            table = patient.iter().try_fold(table, |table, name| table.with_role(name, Role::Group))?;
-            self.first = Some(table.schema());
-        }
-        self.rows += table.len();
-        (self.each)(table)
-    }
-}
-
-/// A later part, with the kinds of the first and the ids that follow on.
-fn continued(table: Table, first: Option<&sain_core::Schema>, rows: usize, reader: &Reader) -> Result<Table> {
-    let Some(first) = first.filter(|_| !reader.reads_only_declared) else { return Ok(table) };
-    let ids = (rows..rows + table.len()).map(|row| RecordId(row as u64));
-    Table::of_ids(ids).with_columns(table.conform(first)?.columns().to_vec())
 }

@@ -1,5 +1,6 @@
 //! Takes in the rows, part by part, and passes on only those that were known at the as-of time.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use sain_core::{Cells, Column, Error, Field, Kind, Result, Role, Table, Value, folded_label};
@@ -94,28 +95,35 @@ impl<'a> Events<'a> {
         let slack = if self.patients.are_dated { SAME_INSTANT } else { 0.0 };
         let earliest = -self.visits.window.unwrap_or(f64::INFINITY) - slack;
         self.is_known.resize(self.patients.len(), false);
-        let mut events = Vec::with_capacity(part.len());
-        for (row, (&patient, &when)) in
-            patients.iter().zip(times.numbers().unwrap_or_default().iter()).enumerate()
-        {
-            if patient == NOBODY {
-                self.left_out.nobodys += 1;
+        let (times, mut events) = (times.numbers().unwrap_or_default(), Vec::with_capacity(part.len()));
+        let mut start = 0;
+        for run in patients.chunk_by(|a, b| a == b) {
+            let (patient, rows) = (run[0], start..start + run.len());
+            start = rows.end;
+            let Some(&as_of) = self.patients.as_of.get(patient as usize) else {
+                self.left_out.nobodys += run.len();
                 continue;
+            };
+            let mut is_known = false;
+            for (row, &when) in rows.clone().zip(&times[rows]) {
+                let time = if when.is_nan() && self.visits.takes_undated { 0.0 } else { when - as_of };
+                if time <= slack {
+                    is_known = true;
+                    if time >= earliest {
+                        events.push(Event {
+                            row: row as u32,
+                            patient,
+                            time: if time < -slack { time } else { 0.0 },
+                        });
+                    }
+                } else if when.is_nan() {
+                    self.left_out.undated += 1;
+                } else {
+                    self.left_out.later += 1;
+                }
             }
-            if when.is_nan() && !self.visits.takes_undated {
-                self.left_out.undated += 1;
-                continue;
-            }
-            let time = if when.is_nan() { 0.0 } else { when - self.patients.as_of[patient as usize] };
-            if time.is_nan() || time > slack {
-                self.left_out.later += 1;
-                continue;
-            }
-            if !std::mem::replace(&mut self.is_known[patient as usize], true) {
+            if is_known && !std::mem::replace(&mut self.is_known[patient as usize], true) {
                 self.known.push(patient as usize);
-            }
-            if time >= earliest {
-                events.push(Event { row: row as u32, patient, time: if time < -slack { time } else { 0.0 } });
             }
         }
         Ok(events)
@@ -212,13 +220,26 @@ impl<'a> Events<'a> {
     }
 
     fn add_long(&mut self, part: &Table, names: &Column, events: &[Event]) -> Result<()> {
-        let names = names.to_labels();
+        let names = names.labels().map_or_else(|| Cow::Owned(names.to_labels()), Cow::Borrowed);
         let variable = |name: &String| self.variable(name, || Field::new(name, Kind::Numeric));
         let variables: Vec<Option<usize>> = names.levels().iter().map(variable).collect();
         let sources = self.visits.values.iter().map(|name| Source::of(part.column(name)?));
         let sources: Vec<Source> = sources.collect::<Result<_>>()?;
+        // Nearly all events are a plain number in the first column, and take the short way.
+        let is_plain = |&at: &usize| {
+            self.variables[at].gaps.is_empty() && self.variables[at].field.kind == Kind::Numeric
+        };
+        let plain: Vec<Option<usize>> = variables.iter().map(|at| at.filter(is_plain)).collect();
+        let (codes, numbers) =
+            (names.codes(), if let [Source::Numbers(it), ..] = sources[..] { it } else { &[] });
         for &Event { row, patient, time } in events {
             let row = row as usize;
+            if let (Some(&Some(at)), Some(&number)) = (plain.get(codes[row] as usize), numbers.get(row))
+                && !number.is_nan()
+            {
+                self.variables[at].add_number(patient, time, number);
+                continue;
+            }
             let Some((code, at)) = names.code(row).and_then(|code| Some((code, variables[code]?))) else {
                 continue;
             };

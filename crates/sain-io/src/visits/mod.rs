@@ -105,9 +105,16 @@ impl Visits {
 
     /// Reads the [patients](Self::patients) from a file, with the reader and outcome that are set so far.
     pub fn read_patients(self, path: impl AsRef<Path>) -> Result<Self> {
-        let mut reader = self.reader.clone().role(&self.as_of, Role::Criterion);
+        let mut reader = self.reader.clone();
         (reader.declared.format.sheet, reader.declared.format.skip_rows) = (None, None);
-        let patients = self.sharing(reader.beside(&path)?).read(path)?;
+        let patients = self.patients_reader(reader.beside(&path)?).read(path)?;
+        Ok(self.patients(&patients))
+    }
+
+    /// The same from Arrow batches.
+    #[cfg(feature = "arrow")]
+    pub fn patients_from_arrow(self, batches: impl arrow_array::RecordBatchReader) -> Result<Self> {
+        let patients = self.patients_reader(self.reader.clone()).read_arrow(batches)?;
         Ok(self.patients(&patients))
     }
 
@@ -130,17 +137,20 @@ impl Visits {
 
     /// The records of the rows in a file. Parquet is streamed, so that memory is taken by the result alone.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Table> {
-        let mut reader = self.sharing(self.reader.clone().beside(&path)?).role(&self.when, Role::Criterion);
-        if let Some(variable) = &self.variable {
-            reader = reader.categorical([variable]);
-            let mixed = Declaration { is_mixed: true, ..Declaration::default() };
-            reader.declared.columns.extend(self.values.iter().map(|name| (name.clone(), mixed.clone())));
-            reader.reads_only_declared = true;
-        }
+        let reader = self.rows_reader(self.reader.clone().beside(&path)?);
         let mut events = Events::new(self)?;
         reader.read_in_parts(&path, PART_ROWS, |part| {
             events.add(&part).map_err(|error| error.in_file(&path))
         })?;
+        record::records(events)
+    }
+
+    /// The records of the rows in a stream of Arrow batches, of which one at a time is held.
+    #[cfg(feature = "arrow")]
+    pub fn read_arrow(&self, batches: impl arrow_array::RecordBatchReader) -> Result<Table> {
+        let mut events = Events::new(self)?;
+        self.rows_reader(self.reader.clone())
+            .read_arrow_in_parts(batches, PART_ROWS, &mut |part| events.add(&part))?;
         record::records(events)
     }
 
@@ -150,6 +160,21 @@ impl Visits {
         let mut schema = SchemaFile::of(records);
         (schema.target, schema.format.from_visits) = (self.reader.declared.target.clone(), Some(true));
         schema
+    }
+
+    fn rows_reader(&self, reader: Reader) -> Reader {
+        let mut reader = self.sharing(reader).role(&self.when, Role::Criterion);
+        if let Some(variable) = &self.variable {
+            reader = reader.categorical([variable]);
+            let mixed = Declaration { is_mixed: true, ..Declaration::default() };
+            reader.declared.columns.extend(self.values.iter().map(|name| (name.clone(), mixed.clone())));
+            reader.reads_only_declared = true;
+        }
+        reader
+    }
+
+    fn patients_reader(&self, reader: Reader) -> Reader {
+        self.sharing(reader).role(&self.as_of, Role::Criterion)
     }
 
     /// A reader of one of the two tables, either of which may hold the outcome, as numbers or as dates.

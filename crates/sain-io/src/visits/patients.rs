@@ -81,16 +81,13 @@ impl Patients {
             };
             return Ok((0..labels.len()).map(patient).collect());
         };
-        let (mut patients, mut previous) = (Vec::with_capacity(numbers.len()), (f64::NAN, NOBODY));
-        for (row, &number) in numbers.iter().enumerate() {
-            if number != previous.0 {
-                let patient = match self.by_bits.get(&number.to_bits()) {
-                    Some(&patient) => patient,
-                    None => self.numbered(keys, row, number)?,
-                };
-                previous = (number, patient);
-            }
-            patients.push(previous.1);
+        let mut patients = Vec::with_capacity(numbers.len());
+        for run in numbers.chunk_by(|a, b| a == b) {
+            let patient = match self.by_bits.get(&run[0].to_bits()) {
+                Some(&patient) => patient,
+                None => self.numbered(keys, patients.len(), run[0])?,
+            };
+            patients.resize(patients.len() + run.len(), patient);
         }
         Ok(patients)
     }

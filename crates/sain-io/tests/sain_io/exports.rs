@@ -70,9 +70,16 @@ fn numbers_that_share_a_unit_are_numbers() {
     for mixed in ["168/94|120/80", "088Y|006M|045Y", "1.98m|170cm"] {
         assert_refused(Reader::new().read_bytes(column_of(mixed)), &["`categorical`"]);
     }
-    for codes in
-        ["250A|401X|428B", "8140/3|8500/3", "1A|2A|3A", "1st|2nd", "4ER+|4ER-", "20/20|20/40", "E11|I10"]
-    {
+    for codes in [
+        "250A|401X|428B",
+        "8140/3|8500/3",
+        "1A|2A|3A",
+        "1st|2nd",
+        "1 mild|2 severe",
+        "4ER+|4ER-",
+        "20/20|20/40",
+        "E11|I10",
+    ] {
         assert_eq!(*read(&column_of(codes)).columns()[0].kind(), Kind::Nominal, "{codes}");
     }
 

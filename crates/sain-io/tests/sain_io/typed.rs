@@ -156,6 +156,21 @@ fn streamed_events_give_the_records_of_their_table() {
     save(&events, &path);
     let visits = Visits::new("subject_id", "time", 60).long("code", ["numeric_value"]);
     let streamed = visits.read(&path).unwrap();
+    let batches = sain_io::arrow_array::RecordBatchIterator::new([Ok(events.clone())], events.schema());
+    assert_eq!(visits.read_arrow(batches).unwrap().columns(), streamed.columns());
     assert_eq!((streamed.len(), streamed.columns().len()), (56, 18));
     assert_eq!(streamed.columns(), visits.summarise(&read_table(&path).unwrap()).unwrap().columns());
+}
+
+#[test]
+fn a_short_decimal_in_32_bits_is_read_as_that_decimal() {
+    let decimals =
+        Vec::from_iter((-6..6).flat_map(|power| {
+            (1..999_999).step_by(997).map(move |digits| format!("-{digits}e{}", power - 5))
+        }));
+    let singles =
+        sain_io::arrow_array::Float32Array::from_iter_values(decimals.iter().map(|it| it.parse().unwrap()));
+    let table = Reader::new().read_batches([batch([("x", Arc::new(singles) as ArrayRef)])]).unwrap();
+    let expected = Vec::from_iter(decimals.iter().map(|it| it.parse::<f64>().unwrap()));
+    assert!(table.columns()[0].numbers().unwrap() == expected);
 }
