@@ -3,9 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use sain_baselines::{
-    BaggedTrees, BoostedTrees, Cox, Knn, Logistic, NaiveBayes, Ridge, SubspaceKnn, Svm, Tree,
-};
 use sain_core::{
     Choice, Cohort, Error, Learner, Model, Overview, Prediction, Request, Result, Run, Schema, Stored, Table,
     Task,
@@ -15,23 +12,25 @@ use sain_eval::{
     ClassWeights, Conformal, ConformalModel, GeneticSelection, PearsonScreen, SelectionModel, Smote, Tuned,
     TunedModel,
 };
-use sain_infer::{Delta, LabelTransfer, PcaKnn, WithPca, WithPcaModel, Wwknn};
-use sain_model::Sain;
-use sain_neural::{BayesNet, Mlp};
-use sain_regress::{InputDoubling, Rbf};
+use sain_infer::{WithPca, WithPcaModel};
 use serde::de::MapAccess;
 use serde::{Serialize, Serializer};
 
 use super::parameters::{Declared, Given};
 use super::tag;
 
+/// Beyond this many records, the methods for small data take longer than all the others together.
+const MOST_SMALL_DATA: usize = 500;
+
 /// A method's name is its tag in model files too, so a name is never changed or reused. A method that
 /// compares records names the setter that takes the metric.
 macro_rules! methods {
     (
-        plain { $($name:literal => $plain:ident $(+ $metric:ident)?,)* }
+        plain { $($name:literal => $home:ident::$plain:ident $(+ $metric:ident)?,)* }
         steps { $($step_name:literal => $step:ident($step_model:ty),)* }
     ) => {
+        $(use $home::$plain;)*
+
         /// Any of the library's methods, with its settings. It is a [`Learner`], and gives an [`AnyModel`].
         ///
         /// Parse a [name](Self::NAMES) for the default settings, or convert a builder for your own.
@@ -198,25 +197,25 @@ macro_rules! methods {
 
 methods! {
     plain {
-        "sain" => Sain + metric,
-        "delta" => Delta + metric,
-        "wwknn" => Wwknn + metric,
-        "label-transfer" => LabelTransfer + metric,
-        "pca-knn" => PcaKnn,
-        "rbf" => Rbf,
-        "input-doubling" => InputDoubling,
-        "bayes-net" => BayesNet,
-        "logistic" => Logistic,
-        "ridge" => Ridge,
-        "cox" => Cox,
-        "naive-bayes" => NaiveBayes,
-        "knn" => Knn,
-        "subspace-knn" => SubspaceKnn,
-        "svm" => Svm,
-        "mlp" => Mlp,
-        "tree" => Tree,
-        "bagged-trees" => BaggedTrees,
-        "boosted-trees" => BoostedTrees,
+        "sain" => sain_model::Sain + metric,
+        "delta" => sain_infer::Delta + metric,
+        "wwknn" => sain_infer::Wwknn + metric,
+        "label-transfer" => sain_infer::LabelTransfer + metric,
+        "pca-knn" => sain_infer::PcaKnn,
+        "rbf" => sain_regress::Rbf,
+        "input-doubling" => sain_regress::InputDoubling,
+        "bayes-net" => sain_neural::BayesNet,
+        "logistic" => sain_baselines::Logistic,
+        "ridge" => sain_baselines::Ridge,
+        "cox" => sain_baselines::Cox,
+        "naive-bayes" => sain_baselines::NaiveBayes,
+        "knn" => sain_baselines::Knn,
+        "subspace-knn" => sain_baselines::SubspaceKnn,
+        "svm" => sain_baselines::Svm,
+        "mlp" => sain_neural::Mlp,
+        "tree" => sain_baselines::Tree,
+        "bagged-trees" => sain_baselines::BaggedTrees,
+        "boosted-trees" => sain_baselines::BoostedTrees,
     }
     steps {
         "pca" => WithPca(WithPcaModel<AnyModel>),
@@ -243,6 +242,7 @@ impl Method {
             // With one kind of data it is the plain vote.
             Self::LabelTransfer(_) => !is_scalar,
             Self::BayesNet(_) => false,
+            Self::Rbf(_) | Self::InputDoubling(_) => cohort.len() <= MOST_SMALL_DATA,
             _ => true,
         };
         Self::all().into_iter().filter(|method| method.suits(cohort) && is_worthwhile(method)).collect()
