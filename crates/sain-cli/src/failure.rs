@@ -1,7 +1,6 @@
 //! Why the command stops, and the exit code that says so.
 
 use std::io;
-use std::process::ExitCode;
 
 use sain::{Error, ErrorKind, Setting};
 
@@ -22,9 +21,9 @@ impl Failure {
     }
 
     /// Says what went wrong, unless the reader of the output has merely gone.
-    pub(crate) fn report(self) -> ExitCode {
+    pub(crate) fn report(self) -> u8 {
         let (code, message) = match self {
-            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return 0,
             Self::Output(error) => (1, format!("standard output: {error}")),
             Self::Usage(message) => (2, message),
             Self::Library(error) => {
@@ -34,7 +33,7 @@ impl Failure {
             }
         };
         tell("error", &message);
-        ExitCode::from(code)
+        code
     }
 }
 

@@ -26,15 +26,13 @@ fn count(change: isize) {
     }
 }
 
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+/// The system's allocator, which also counts. `sain compare` reports memory only where it is the global one.
+pub struct CountingAllocator;
 
 #[allow(unsafe_code)]
 // SAFETY: an allocator has no safe form. Each method hands its arguments, and so its caller's
 // promises, to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(layout.size().cast_signed());
         // SAFETY: as above.

@@ -44,7 +44,7 @@ impl Report {
 /// This command as a shell takes it, less the flags that change no result.
 pub(crate) fn command_line() -> String {
     const LEFT_OUT: [&str; 5] = ["--report", "--predictions", "--format", "--threads", "--time-unit"];
-    let (mut line, mut words) = ("sain".to_owned(), std::env::args_os().skip(1));
+    let (mut line, mut words) = ("sain".to_owned(), crate::ARGUMENTS.get().into_iter().flatten().skip(1));
     while let Some(word) = words.next() {
         let word = word.to_string_lossy();
         if LEFT_OUT.contains(&&*word) {

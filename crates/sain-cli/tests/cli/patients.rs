@@ -36,7 +36,7 @@ fn noise_scores_a_half_whatever_the_identifier_is_called() {
         assert!((score - 0.5).abs() < 0.15, "{identifier}: {score}");
     }
     assert!((auc(&visits("subject_id"), "d.csv --target y") - 0.5).abs() < 0.15);
-    assert!(auc(&visits("patient_id"), "d.csv --target y --method knn --k 3 --random-folds") > 0.95);
+    assert!(auc(&visits("patient_id"), "d.csv --target y --method knn --k 1 --random-folds") > 0.95);
 }
 
 #[test]
