@@ -53,7 +53,7 @@ pub use folds::{Fold, Folds, Scheme, Split, Units};
 pub use hazard::BaselineHazard;
 pub use linalg::{Cholesky, dot, gram};
 pub use linear::Linear;
-pub use link::{log_odds_line, log_sum_exp, logit, sigmoid, softmax, softplus};
+pub use link::{log_odds, log_sum_exp, logit, secant, sigmoid, softmax, softplus};
 pub use logistic::{FittedLogistic, Logistic};
 pub use ndarray;
 pub use patients::Patients;

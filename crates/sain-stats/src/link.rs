@@ -61,29 +61,37 @@ pub fn softmax(scores: &mut [f64]) -> f64 {
     highest + total.ln()
 }
 
-/// One class's log-odds against all the others, as a line in the classes' softmax scores that is exact both
-/// at `base` and at `scores`. With it, whatever adds up to the scores adds up to the log-odds too.
+/// One class's log-odds against all the others, given their softmax scores, and its slope in each score.
 ///
 /// ```
-/// let line = sain_stats::log_odds_line(&[0.0, 0.0, 0.0], &[2.0, 1.0, 0.0], 0);
-/// assert!((line.score(&[2.0, 1.0, 0.0]) - (2.0 - (1f64.exp() + 1.0).ln())).abs() < 1e-12);
+/// assert_eq!(sain_stats::log_odds(&[0.0, 0.0, 0.0], 0), (-(2f64.ln()), vec![1.0, -0.5, -0.5]));
 /// ```
 ///
 /// # Panics
-/// Unless `class` is below the length of both.
-pub fn log_odds_line(base: &[f64], scores: &[f64], class: usize) -> Linear {
-    let tangent = |scores: &[f64]| {
-        let mut slopes = scores.to_vec();
-        slopes[class] = f64::NEG_INFINITY;
-        let log_odds = scores[class] - softmax(&mut slopes);
-        slopes.iter_mut().for_each(|slope| *slope = -*slope);
-        slopes[class] = 1.0;
-        (log_odds, slopes)
-    };
+/// Unless `class` has a score.
+pub fn log_odds(scores: &[f64], class: usize) -> (f64, Vec<f64>) {
+    let mut slopes = scores.to_vec();
+    slopes[class] = f64::NEG_INFINITY;
+    let log_odds = scores[class] - softmax(&mut slopes);
+    slopes.iter_mut().for_each(|slope| *slope = -*slope);
+    slopes[class] = 1.0;
+    (log_odds, slopes)
+}
+
+/// The line that meets a convex or concave function both at `base` and at `scores`, given its value and slopes
+/// at any point. With it, whatever adds up to the scores adds up to the function too.
+///
+/// ```
+/// use sain_stats::{log_odds, secant};
+/// let line = secant(&[0.0, 0.0, 0.0], &[2.0, 1.0, 0.0], |scores| log_odds(scores, 0));
+/// assert!((line.score(&[2.0, 1.0, 0.0]) - (2.0 - (1f64.exp() + 1.0).ln())).abs() < 1e-12);
+/// ```
+pub fn secant(base: &[f64], scores: &[f64], tangent: impl Fn(&[f64]) -> (f64, Vec<f64>)) -> Linear {
     let ((before, first), (after, second)) = (tangent(base), tangent(scores));
-    // The log-odds are concave, so their change lies between those that the two tangents give.
-    let [most, least] = [&first, &second].map(|slopes| dot(slopes, scores) - dot(slopes, base));
-    let mix = if most > least { ((after - before - least) / (most - least)).clamp(0.0, 1.0) } else { 0.0 };
+    // The change lies between those that the two tangents give, so one mix of them is exact.
+    let [by_first, by_second] = [&first, &second].map(|slopes| dot(slopes, scores) - dot(slopes, base));
+    let gap = by_first - by_second;
+    let mix = if gap == 0.0 { 0.0 } else { ((after - before - by_second) / gap).clamp(0.0, 1.0) };
     let slopes =
         Vec::from_iter(first.iter().zip(&second).map(|(first, second)| second + mix * (first - second)));
     Linear { intercept: before - dot(&slopes, base), slopes }

@@ -5,6 +5,7 @@
 //! wanted unit vectors alone, so a few components cost little more than the eigenvalues.
 //!
 //! `linfa-linalg` 0.2.1 is not used, as its closing 2 × 2 rotation can leave two eigenvectors mixed.
+//! Nor is `faer`, which took 1.4 to 1.8 times as long as this takes for ten vectors; see also `linalg.rs`.
 
 use fearless_simd::{Level, dispatch};
 use ndarray::{Array2, ArrayView2, s};
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 use sain_core::{Error, Result};
 
 use crate::check::{check_finite, check_length};
+use crate::linalg::add_scaled;
 use crate::{dot, rising_order};
 
 /// Eigenvectors are built this many at a time, which keeps them in the cache.
@@ -113,13 +115,6 @@ impl Spectrum {
             }
         }
         panel
-    }
-}
-
-#[inline(always)]
-fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
-    for (sum, value) in sums.iter_mut().zip(values) {
-        *sum += factor * value;
     }
 }
 

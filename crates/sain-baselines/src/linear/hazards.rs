@@ -39,10 +39,7 @@ impl HazardError {
         covariance: ArrayView2<f64>,
         variances: Vec<f64>,
     ) -> Option<Self> {
-        let (root, baseline) = (
-            Cholesky::new(covariance).ok()?.lower().t().as_standard_layout().into_owned(),
-            likelihood.baseline(),
-        );
+        let (root, baseline) = (Cholesky::new(covariance).ok()?.upper(), likelihood.baseline());
         let last = baseline.times().len().checked_sub(1)?;
         let kept = Vec::from_iter(evenly(last, MOST_KNOTS).chain([last]));
         let mut derivatives = Array2::zeros((kept.len(), matrix.ncols()));

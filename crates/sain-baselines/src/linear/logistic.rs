@@ -7,7 +7,7 @@ use sain_core::{
     Prediction, Result, Run, Schema, ScoreScale, Stored, Table, Task,
 };
 use sain_encode::{FittedDense, Scaling};
-use sain_stats::{FittedLogistic, Linear, SlopeCovariance, log_odds_line};
+use sain_stats::{FittedLogistic, Linear, SlopeCovariance, log_odds, secant};
 use serde::{Deserialize, Serialize};
 
 use super::explain::{column_means, predict_explained};
@@ -233,7 +233,7 @@ impl LogisticModel {
             let unscored = std::iter::repeat_n(0.0, self.classes.len() - self.fit.lines.len());
             Vec::from_iter(unscored.chain(self.fit.lines.iter().map(|line| line.score(row))))
         };
-        let in_scores = log_odds_line(&scores(means), &scores(row), class);
+        let in_scores = secant(&scores(means), &scores(row), |scores| log_odds(scores, class));
         let mixed = self.mixed(&in_scores.slopes);
         Linear { intercept: mixed.intercept + in_scores.intercept, ..mixed }
     }
