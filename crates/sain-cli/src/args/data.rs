@@ -37,21 +37,16 @@ impl Deref for Opened<'_> {
 
 impl Data {
     pub(crate) fn open(&self) -> Result<Opened<'_>> {
-        self.open_keeping(&[])
+        self.open_with(|reader| reader)
     }
 
-    /// The `kept` columns are read even if --ignore names them, though not as criteria.
-    pub(crate) fn open_keeping(&self, kept: &[String]) -> Result<Opened<'_>> {
-        let columns = &self.reading.columns;
-        let reader = self.reading.reader()?.beside(&self.path)?;
-        let kept = kept.iter().filter(|name| columns.ignore.contains(name));
-        let reader = kept.fold(reader, |reader, name| reader.role(name, Role::Outcome));
-        let mut dataset = Dataset::open(&self.path, &self.reading.layout.for_first(reader.clone()))?;
+    /// Reads it with what `change` makes of the flags' reader.
+    pub(crate) fn open_with(&self, change: impl FnOnce(Reader) -> Reader) -> Result<Opened<'_>> {
+        let reader = change(self.reading.reader()?.beside(&self.path)?);
+        let dataset = Dataset::open(&self.path, &self.reading.layout.for_first(reader.clone()))?;
         if let Some(repository) = dataset.stored() {
             self.reading.require_kinds_of(repository.schema())?;
-            dataset = dataset.ignore(&columns.ignore);
         }
-        let dataset = columns.group.iter().fold(dataset, Dataset::group);
         notes(dataset.notes());
         Ok(Opened { data: self, reader, dataset })
     }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sain::prelude::*;
 use sain::report::ValidationReport;
 use sain::{ModelFile, Recipe, Study};
 
@@ -78,18 +77,13 @@ impl Validation {
         Ok(validation)
     }
 
-    /// An outside cohort's subgroups are read, whether or not they are criteria.
-    fn keeping(&self, reader: Reader) -> Reader {
-        self.subgroups.iter().fold(reader, |reader, name| reader.role(name, Role::Outcome))
-    }
-
     pub(crate) fn study(&self, data: &Data, recipe: &Recipe) -> Result<Study<'static>> {
         let validation = self.checked(data)?;
-        let opened = data.open_keeping(&validation.columns())?;
+        let opened = data.open_with(|reader| validation.keeping(reader))?;
         let outside = self
             .test
             .as_ref()
-            .map(|path| opened.outside(path, &self.keeping(opened.next_reader())))
+            .map(|path| opened.outside(path, &validation.keeping_outside(opened.next_reader())))
             .transpose()?;
         let study = Study::new(&opened, outside.as_ref(), &validation, recipe)?;
         notes(study.notes());
@@ -105,7 +99,7 @@ impl Validation {
         let untested =
             || Failure::usage("a saved model is scored on new patients; name their file with --test");
         let (validation, path) = (self.checked(data)?, self.test.as_ref().ok_or_else(untested)?);
-        let reader = self.keeping(data.reading.layout.for_first(data.reading.reader()?));
+        let reader = validation.keeping_outside(data.reading.layout.for_first(data.reading.reader()?));
         let study = Study::of_model(file, &file.outside(path, &reader)?, &validation, recipe)?;
         notes(study.notes());
         Ok(study)

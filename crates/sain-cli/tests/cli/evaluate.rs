@@ -58,7 +58,8 @@ fn a_joined_table_is_split_by_its_key_unless_asked() {
     assert!(accuracy("") < 0.7 && accuracy("--random-folds") > 0.95);
     assert_eq!(accuracy(""), accuracy("--schema j.schema.toml"));
     assert_eq!(accuracy(""), accuracy("--key gene"));
-    assert_says(&desk.ok("index j.csv --target y -o r.sain").err, "--key gene");
+    desk.ok("index j.csv --target y -o r.sain");
+    assert_eq!(accuracy(""), score(&desk.json(&line.replace("j.csv", "r.sain"))[0], "accuracy"));
     desk.ok("index j.csv --target y --key gene -o r.sain --force");
     assert_eq!(accuracy(""), score(&desk.json(&line.replace("j.csv", "r.sain"))[0], "accuracy"));
     std::fs::remove_file(desk.path("j.schema.toml")).unwrap();

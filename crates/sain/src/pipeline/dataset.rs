@@ -63,8 +63,26 @@ impl Dataset {
             true => Self::from(Repository::open(path)?),
             false => Self::from(reader.read(path)?),
         };
-        let data = Self { path: Some(path.to_owned()), ..data };
-        Ok(reader.declared_target().cloned().into_iter().fold(data, Self::with_target))
+        Self { path: Some(path.to_owned()), ..data }.read_by(reader)
+    }
+
+    /// Applies what `reader` declares: the outcome, the group and, for a repository, the ignored columns.
+    /// A repository's kinds are stored with it, so a declaration that contradicts them is an error.
+    pub fn read_by(mut self, reader: &Reader) -> Result<Self> {
+        if let Some(repository) = self.stored() {
+            reader.check_kinds(repository.schema())?;
+            self = self.ignore(reader.declared_as(Role::Ignored));
+        }
+        let mut groups = reader.declared_as(Role::Group);
+        // An outside cohort need not have the column.
+        if let Source::Table(table) = &self.source {
+            groups.retain(|name| table.column(name).is_ok());
+        }
+        Ok(reader
+            .declared_target()
+            .cloned()
+            .into_iter()
+            .fold(groups.into_iter().fold(self, Self::group), Self::with_target))
     }
 
     /// Names the outcome. Naming a repository's own outcome column keeps what it knows of that column.

@@ -41,9 +41,21 @@ pub struct Validation {
 }
 
 impl Validation {
-    /// The columns that it divides the records by. They must be read, even if they are no criteria.
-    pub fn columns(&self) -> Vec<String> {
-        self.subgroups.iter().chain(self.split_at.as_ref().map(|(column, _)| column)).cloned().collect()
+    /// `reader`, changed so that it reads the columns of the subgroups and of a split even where it ignores them.
+    /// An ignored one stays no criterion.
+    pub fn keeping(&self, reader: Reader) -> Reader {
+        let ignored = reader.declared_as(Role::Ignored);
+        let is_ignored = |name: &&String| ignored.iter().any(|other| other.eq_ignore_ascii_case(name));
+        let kept = Vec::from_iter(self.subgroups.iter().filter(is_ignored));
+        // The evaluator leaves the split's column out itself, and needs to know whether it holds numbers.
+        let split = self.split_at.as_ref().map(|(column, _)| column).filter(is_ignored);
+        let reader = kept.into_iter().fold(reader, |reader, name| reader.role(name, Role::Outcome));
+        split.into_iter().fold(reader, |reader, name| reader.role(name, Role::Criterion))
+    }
+
+    /// `reader`, changed so that it reads the subgroups' columns of an outside cohort, which need not be the model's.
+    pub fn keeping_outside(&self, reader: Reader) -> Reader {
+        self.subgroups.iter().fold(reader, |reader, name| reader.role(name, Role::Outcome))
     }
 
     /// Refuses settings that contradict each other, or an outside cohort if there is one.
