@@ -25,6 +25,25 @@ pub(crate) struct Catalogue {
 }
 
 impl Catalogue {
+    /// For no records yet, with the key, group and outcome columns that `table` has.
+    pub(crate) fn new(metric: FittedMetric, table: &Table) -> Result<Self> {
+        let criteria: HashSet<&str> =
+            metric.schema().fields().iter().map(|field| field.name.as_str()).collect();
+        let has_others = table.columns().iter().any(|column| !criteria.contains(column.name()));
+        let others = if has_others { table.identified()? } else { Table::default() };
+        let others = others.retain(|column| !criteria.contains(column.name()));
+        let groups = group_columns(&others);
+        let annotations = others.columns().iter().map(Column::field).filter_map(|field| match field.role {
+            Role::Key => Some(stored_field(field, Role::Key)),
+            Role::Outcome => Some(field.clone()),
+            _ => {
+                groups.iter().any(|group| group.name == field.name).then(|| stored_field(field, Role::Group))
+            }
+        });
+        let schema = metric.schema().fields().iter().cloned().chain(annotations).collect();
+        Ok(Self { metric, schema, groups, target: None, next_id: 0, shard: None })
+    }
+
     /// The key, group and outcome columns.
     pub(crate) fn annotations(&self) -> &[Field] {
         &self.schema.fields()[self.metric.criteria().len()..]
@@ -93,28 +112,13 @@ impl Repository {
 
     /// The table's records under a fitted metric, which may come from other records.
     pub fn with_metric(metric: FittedMetric, table: &Table) -> Result<Self> {
-        let criteria: HashSet<&str> =
-            metric.schema().fields().iter().map(|field| field.name.as_str()).collect();
-        let has_others = table.columns().iter().any(|column| !criteria.contains(column.name()));
-        let others = if has_others { table.identified()? } else { Table::default() };
-        let others = others.retain(|column| !criteria.contains(column.name()));
-        let groups = group_columns(&others);
-        let annotations = others.columns().iter().map(Column::field).filter_map(|field| match field.role {
-            Role::Key => Some(stored_field(field, Role::Key)),
-            Role::Outcome => Some(field.clone()),
-            _ => {
-                groups.iter().any(|group| group.name == field.name).then(|| stored_field(field, Role::Group))
-            }
-        });
-        let schema = metric.schema().fields().iter().cloned().chain(annotations).collect();
         refuse_repeated_ids(table)?;
-        Self::build(Catalogue { metric, schema, groups, target: None, next_id: 0, shard: None }, table)
+        Self::build(Catalogue::new(metric, table)?, table)
     }
 
     /// Fits `metric` on all but the `target` columns, which are kept as the outcome.
     pub fn labelled(table: &Table, metric: &Metric, target: &Target) -> Result<Self> {
-        let with_outcome = |table: Table, name| table.with_role(name, Role::Outcome);
-        let table = target.columns().into_iter().try_fold(table.clone(), with_outcome)?;
+        let table = with_outcome(table.clone(), target)?;
         let identified = table.identified()?;
         let target = identified.cohort(target)?.target().clone();
         let mut repository = Self::fit_identified(&table, &identified, metric)?;
@@ -306,6 +310,10 @@ impl Repository {
             columns.into_par_iter().with_min_len(least_run).map(column).collect();
         Table::of_ids(locations.iter().map(|&location| self.id_at(location))).with_columns(columns?)
     }
+}
+
+pub(crate) fn with_outcome(table: Table, target: &Target) -> Result<Table> {
+    target.columns().into_iter().try_fold(table, |table, name| table.with_role(name, Role::Outcome))
 }
 
 fn refuse_repeated_ids(table: &Table) -> Result<()> {

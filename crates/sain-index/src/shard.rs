@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use sain_core::{Error, ErrorKind, RecordId, Result, Role, Table, Target};
+use sain_core::{Error, ErrorKind, RecordId, Result, Table, Target};
 use sain_encode::FittedMetric;
 use serde::{Deserialize, Serialize};
 
+use crate::repository::with_outcome;
 use crate::{Answer, Hit, Matches, Repository, Search};
 
 /// A shard's number is the part of its ids above this many bits.
@@ -56,14 +57,14 @@ impl Repository {
             return Err(Error::parameter("the shard's number", number, format!("below {MOST_SHARDS}")));
         }
         let first = u64::from(number) << ID_BITS;
-        let mut table = table.clone().with_ids((first..).take(table.len()).map(RecordId))?;
+        let table = table.clone().with_ids((first..).take(table.len()).map(RecordId))?;
+        let table = target.into_iter().try_fold(table, with_outcome)?;
         for name in target.iter().flat_map(|target| target.columns()) {
             if metric.schema().fields().iter().any(|field| field.name.eq_ignore_ascii_case(name)) {
                 let error =
                     Error::data("the metric compares records on the outcome", "leave it out of the summary");
                 return Err(error.in_column(name));
             }
-            table = table.with_role(name, Role::Outcome)?;
         }
         if let Some(Target::Inferred(name)) = target {
             return Err(Error::ambiguous(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
 use sain::ModelFile;
-use sain::index::Writer;
+use sain::index::{Indexer, Writer};
 use sain::prelude::*;
 
 use crate::args::{Data, Distance, Reading};
@@ -27,14 +27,30 @@ pub(crate) struct Index {
 
 impl Index {
     pub(crate) fn run(&self, out: &mut Output) -> Result<()> {
-        let opened = self.data.open()?;
-        let is_reweighted = opened.stored().is_some() && !self.distance.weights.is_empty();
-        refuse([("--weights", is_reweighted)], "cannot change a stored repository; index its table again")?;
-        let repository = opened.repository(&self.distance)?;
-        if self.force { repository.save_over(&self.output) } else { repository.save(&self.output) }?;
-        let (records, criteria) = (repository.len(), repository.metric().schema().fields().len());
+        let path = &self.data.path;
+        let is_table = !Repository::is_stored_at(path) && !ModelFile::is_stored_at(path);
+        let (records, criteria) = if is_table { self.index_table() } else { self.copy() }?;
         let sentence = format!("Stored {} in {}", counted(records, "record"), self.output.display());
         out.done(sentence, &[("records", records as u64), ("criteria", criteria as u64)])
+    }
+
+    fn index_table(&self) -> Result<(usize, usize)> {
+        let (path, reading) = (&self.data.path, &self.data.reading);
+        let reader = reading.layout.for_first(reading.reader()?.beside(path)?);
+        let indexer = Indexer::new().metric(self.distance.over(Metric::new())).overwrite(self.force);
+        let indexer = reader.declared_target().into_iter().fold(indexer, Indexer::target);
+        let indexed = indexer.save(&self.output, |take| reader.read_in_parts(path, Indexer::PART_ROWS, take));
+        let indexed = indexed.map_err(|error| error.in_file(path))?;
+        notes(&indexed.notes);
+        Ok((indexed.records, indexed.criteria))
+    }
+
+    fn copy(&self) -> Result<(usize, usize)> {
+        let repository = self.data.open()?.repository(&self.distance)?;
+        let is_reweighted = !self.distance.weights.is_empty();
+        refuse([("--weights", is_reweighted)], "cannot change a stored repository; index its table again")?;
+        if self.force { repository.save_over(&self.output) } else { repository.save(&self.output) }?;
+        Ok((repository.len(), repository.metric().criteria().len()))
     }
 }
 

@@ -34,6 +34,9 @@ use crate::store::Source;
 
 const _: () = assert!(cfg!(target_endian = "little"), "stored repositories are little-endian");
 
+/// The version of all that a body holds only to speed the search. Raise it when a release changes any of
+/// that: a segment of another version is then built anew from its records on opening.
+pub(crate) const SEARCH_VERSION: u32 = 1;
 /// The most records in a segment, which bounds what a removal rewrites.
 pub(crate) const MOST_ROWS: usize = 1 << 20;
 /// Records that are scanned, and abandoned, together.

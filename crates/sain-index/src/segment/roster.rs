@@ -34,7 +34,10 @@ impl Roster {
     pub(super) fn new(ids: &[RecordId], ranks: &[u32], distinct: Vec<Vec<f64>>) -> Self {
         let mut runs = Vec::<IdRun>::new();
         for (rank, &RecordId(id)) in (0..).zip(ids) {
-            if runs.last().is_none_or(|&[first_rank, first_id]| id - first_id != rank - first_rank) {
+            if runs
+                .last()
+                .is_none_or(|&[first_rank, first_id]| id.wrapping_sub(first_id) != rank - first_rank)
+            {
                 runs.push([rank, id]);
             }
         }
@@ -67,6 +70,8 @@ impl Roster {
         let is_rank = |&rank: &u32| (rank as usize) < self.rows();
         (1..=MOST_ROWS).contains(&self.rows())
             && self.ranks.iter().chain(&self.removed).all(is_rank)
+            && self.removed.len() < self.rows()
+            && self.id_runs.is_sorted()
             && self.removed.is_sorted_by(|a, b| a < b)
             && self.id_runs.first().is_some_and(|run| run[0] == 0)
             && self.distinct.len() == scalars

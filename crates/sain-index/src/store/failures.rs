@@ -5,7 +5,7 @@ use std::path::Path;
 use sain_core::{Column, ErrorKind, RecordId, Result, Table};
 
 use super::disk::OPERATIONS_LEFT;
-use crate::{Repository, Writer};
+use crate::{Indexer, Repository, Writer};
 
 fn patients(count: usize, ward: &str) -> Table {
     let wards = (0..count).map(|row| if row == 1 { ward } else { "general" });
@@ -68,6 +68,18 @@ fn assert_atomic(starts_stored: bool, change: impl Fn(&Path) -> Result<()>) {
 fn saving_is_atomic() {
     assert_atomic(false, |path| Repository::new(&patients(9, "burns"))?.save(path));
     assert_atomic(true, |path| Repository::new(&patients(9, "burns"))?.save_over(path));
+}
+
+#[test]
+fn saving_in_parts_is_atomic() {
+    for starts_stored in [false, true] {
+        let indexer = Indexer::new().overwrite(starts_stored);
+        assert_atomic(starts_stored, |path| {
+            indexer
+                .save(path, |take| [9, 5].into_iter().try_for_each(|count| take(patients(count, "burns"))))
+                .map(drop)
+        });
+    }
 }
 
 #[test]

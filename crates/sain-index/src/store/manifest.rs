@@ -12,7 +12,7 @@ use super::segment_file::{Entry, PREFIX, path_of};
 use super::{Format, Source, disk, version_1};
 use crate::Repository;
 use crate::repository::Catalogue;
-use crate::segment::Segment;
+use crate::segment::{SEARCH_VERSION, Segment};
 
 pub(super) const FORMAT: Format = Format { magic: *b"SAINREPO", version: 2, name: "repository's manifest" };
 pub(super) const FILE: &str = "manifest";
@@ -98,6 +98,7 @@ impl State {
             match known.iter().find(|segment| segment.source.as_ref() == Some(&source)) {
                 Some(segment) => Ok(segment.clone()),
                 None if entry.head.is_none() => version_1::segment(&source, &catalogue),
+                None if entry.search_version != SEARCH_VERSION => source.rebuilt(&catalogue),
                 None => source.segment(&catalogue),
             }
         };
@@ -110,43 +111,84 @@ impl State {
         })
     }
 
-    /// Makes `repository` the state of `folder`, whose lock the caller holds. If it is a change of the
-    /// state `before`, its unchanged segments keep their files. [`Self::clean_up`] comes next.
-    pub(super) fn commit(folder: &Path, mut repository: Repository, before: Option<&Self>) -> Result<Self> {
-        let existing = segment_numbers(folder)?;
-        let mut number = existing.iter().copied().max().unwrap_or(0);
-        let mut commit = || {
-            sweep(folder, &existing)?;
-            for segment in repository.segments.iter_mut().filter(|it| before.is_none() || it.source.is_none())
-            {
-                number += 1;
-                segment.source = Some(Source::write(folder, number, segment)?);
+    /// Commits a change of this state, whose folder's lock the caller holds. Unchanged segments keep their files.
+    pub(super) fn changed_to(&self, folder: &Path, mut repository: Repository) -> Result<Self> {
+        let mut draft = Draft::new(folder)?;
+        for segment in &mut repository.segments {
+            match &segment.source {
+                Some(source) => draft.entries.push(source.entry),
+                None => segment.source = Some(draft.add(segment)?),
             }
-            let entries =
-                Vec::from_iter(repository.segments.iter().filter_map(|it| Some(it.source.as_ref()?.entry)));
-            let sums = Vec::from_iter(
-                entries.iter().flat_map(|entry| [entry.head.unwrap_or_default().1, entry.checksum]),
-            );
-            let first = History { origin: crc32fast::hash(bytemuck::cast_slice(&sums)), changes: 0 };
-            let history = before
-                .map_or(first, |it| History { changes: it.history.changes.saturating_add(1), ..it.history });
-            let files = entries.iter().map(|entry| entry.number).collect();
-            let catalogue = repository.catalogue.clone();
-            let sealed = FORMAT.seal(&Manifest { catalogue, segments: entries, history: Some(history) })?;
-            disk::write_new(&folder.join(NEXT_FILE), |file| file.write_all(&sealed))?;
-            // The segments' names must last before a manifest that needs them does.
-            disk::sync_folder(folder)?;
-            disk::rename(&folder.join(NEXT_FILE), &folder.join(FILE))?;
-            Ok((history, files, sealed))
-        };
-        let (history, files, sealed) = commit().inspect_err(|_: &Error| drop(sweep(folder, &existing)))?;
+        }
+        let history = History { changes: self.history.changes.saturating_add(1), ..self.history };
+        let (files, sealed) = draft.commit(repository.catalogue.clone(), Some(history))?;
         Ok(Self { repository, history, files, sealed })
     }
+}
 
-    /// Makes the commit last, and then deletes the files that it no longer names.
-    pub(super) fn clean_up(&self, folder: &Path) -> Result<()> {
-        disk::sync_folder(folder).and_then(|()| sweep(folder, &self.files))
+/// The next state of a folder whose lock the caller holds. Unless it is committed, its files are removed again.
+pub(super) struct Draft<'a> {
+    folder: &'a Path,
+    /// The segments' files that were there before.
+    existing: Vec<u64>,
+    last_number: u64,
+    entries: Vec<Entry>,
+    is_committed: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(folder: &'a Path) -> Result<Self> {
+        let existing = segment_numbers(folder)?;
+        sweep(folder, &existing)?;
+        let last_number = existing.iter().copied().max().unwrap_or(0);
+        Ok(Self { folder, existing, last_number, entries: Vec::new(), is_committed: false })
     }
+
+    pub(super) fn add(&mut self, segment: &Segment) -> Result<Source> {
+        self.last_number = self.last_number.wrapping_add(1);
+        Source::write(self.folder, self.last_number, segment)
+            .inspect(|source| self.entries.push(source.entry))
+    }
+
+    pub(super) fn add_all(&mut self, repository: &Repository) -> Result<Catalogue> {
+        repository.segments.iter().try_for_each(|segment| self.add(segment).map(drop))?;
+        Ok(repository.catalogue.clone())
+    }
+
+    /// Without a history it is a new repository. Gives the files' numbers, for [`clean_up`], and the manifest.
+    pub(super) fn commit(
+        mut self,
+        catalogue: Catalogue,
+        history: Option<History>,
+    ) -> Result<(Vec<u64>, Vec<u8>)> {
+        let (folder, segments) = (self.folder, std::mem::take(&mut self.entries));
+        let sums = Vec::from_iter(
+            segments.iter().flat_map(|entry| [entry.head.unwrap_or_default().1, entry.checksum]),
+        );
+        let history =
+            history.or(Some(History { origin: crc32fast::hash(bytemuck::cast_slice(&sums)), changes: 0 }));
+        let files = segments.iter().map(|entry| entry.number).collect();
+        let sealed = FORMAT.seal(&Manifest { catalogue, segments, history })?;
+        disk::write_new(&folder.join(NEXT_FILE), |file| file.write_all(&sealed))?;
+        // The segments' names must last before a manifest that needs them does.
+        disk::sync_folder(folder)?;
+        disk::rename(&folder.join(NEXT_FILE), &folder.join(FILE))?;
+        self.is_committed = true;
+        Ok((files, sealed))
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        if !self.is_committed {
+            let _ = sweep(self.folder, &self.existing);
+        }
+    }
+}
+
+/// Makes a commit last, and then deletes the files that it no longer names.
+pub(super) fn clean_up(folder: &Path, files: &[u64]) -> Result<()> {
+    disk::sync_folder(folder).and_then(|()| sweep(folder, files))
 }
 
 /// What a failed clean-up means for a change that is committed.
@@ -175,4 +217,81 @@ fn sweep(folder: &Path, live: &[u64]) -> Result<()> {
     let dead: Vec<PathBuf> = dead.map(|number| path_of(folder, number)).chain(unpublished).collect();
     dead.iter().try_for_each(|path| disk::remove(path))?;
     if dead.is_empty() { Ok(()) } else { disk::sync_folder(folder) }
+}
+
+#[cfg(test)]
+mod tests {
+    use sain_core::{Column, Field, Kind, RecordId, Role, Table};
+
+    use super::*;
+    use crate::{Search, Writer};
+
+    #[test]
+    fn search_sections_of_another_version_are_built_anew() -> Result<()> {
+        let (folder, rows) = (tempfile::tempdir().expect("a folder"), || (0..3000).map(f64::from));
+        let path = folder.path().join("ward.sain");
+        let table = Table::new([
+            Column::numeric("age", rows().map(|row| row % 70.0)),
+            Column::from_values(Field::new("scan", Kind::Embedding), rows().map(|row| vec![row, 9.0]))?,
+            Column::from_values(Field::new("mrn", Kind::Nominal).role(Role::Key), rows())?,
+        ])?;
+        let mut repository = Repository::new(&table)?;
+        repository.remove(&[RecordId(5)])?;
+        repository.save(&path)?;
+        let mut manifest: Manifest = FORMAT.unseal(&path, &read_sealed(&path)?)?;
+        manifest.segments[0].search_version += 1;
+        fs::write(path.join(FILE), FORMAT.seal(&manifest)?).expect("a written manifest");
+
+        let (opened, queries) = (Repository::open(&path)?, table.select(&[5, 900]));
+        assert_eq!((opened.segments[0].rows(), opened.table()?), (2999, repository.table()?));
+        assert_eq!(
+            opened.find(&queries, &Search::nearest(4))?,
+            repository.find(&queries, &Search::nearest(4))?
+        );
+        Writer::open(&path)?.remove(&[])?;
+        assert!(Repository::open(&path)?.segments[0].source.is_some());
+        Ok(())
+    }
+
+    #[test]
+    fn a_changed_segment_with_renewed_checksums_never_panics() -> Result<()> {
+        let (folder, rows) = (tempfile::tempdir().expect("a folder"), || (0..20).map(f64::from));
+        let (path, file) = (folder.path().join("ward.sain"), folder.path().join("ward.sain/segment-1"));
+        let table = Table::new([
+            Column::numeric("age", rows().map(|row| row * 1.5)),
+            Column::from_values(Field::new("ward", Kind::Nominal), rows().map(|row| row % 3.0))?,
+            Column::from_values(Field::new("scan", Kind::Embedding), rows().map(|row| vec![row, 9.0]))?,
+            Column::from_values(Field::new("mrn", Kind::Nominal).role(Role::Key), rows())?,
+            Column::from_values(
+                Field::new("ill", Kind::Nominal).role(Role::Outcome),
+                rows().map(|row| row % 2.0),
+            )?,
+        ])?;
+        Repository::new(&table)?.save(&path)?;
+        let (sound, search) = (fs::read(&file).expect("a segment"), Search::nearest(1).matching("age>3")?);
+        let mut manifest: Manifest = FORMAT.unseal(&path, &read_sealed(&path)?)?;
+        let (head_size, mut opened) = (manifest.segments[0].head.unwrap_or_default().0, 0);
+        for (at, byte) in (0..sound.len())
+            .flat_map(|at| [(at, 0), (at, 0x7F)])
+            .filter(|&(at, byte)| sound[at] != byte && sound[at] != 0)
+        {
+            let mut bytes = sound.clone();
+            bytes[at] = byte;
+            let ((head, body), entry) = (bytes.split_at(head_size as usize), &mut manifest.segments[0]);
+            (entry.head, entry.checksum) = (Some((head_size, crc32fast::hash(head))), crc32fast::hash(body));
+            fs::write(&file, &bytes).expect("a written segment");
+            if let Ok(State { mut repository, .. }) = State::named_by(&path, &FORMAT.seal(&manifest)?, &[])
+                && repository.segments[0].load(repository.metric()).is_ok()
+            {
+                let _ = (
+                    repository.table(),
+                    repository.find(&table.select(&[2]), &search),
+                    repository.remove_keys(&["7"]),
+                );
+                opened += 1;
+            }
+        }
+        assert!(opened > 100);
+        Ok(())
+    }
 }

@@ -5,6 +5,7 @@ mod disk;
 #[cfg(test)]
 mod failures;
 mod format;
+mod indexer;
 mod manifest;
 mod output;
 mod segment_file;
@@ -19,11 +20,13 @@ use sain_core::{Error, ErrorKind, Result};
 use sain_encode::Distances;
 
 pub use self::format::Format;
-use self::manifest::{State, unfinished};
+pub use self::indexer::{Indexed, Indexer};
+use self::manifest::{Draft, State, clean_up, unfinished};
 pub use self::output::{check_output, write_output, write_private};
 pub(crate) use self::segment_file::Source;
 pub use self::writer::Writer;
 use crate::Repository;
+use crate::repository::Catalogue;
 
 const LOCK_FILE: &str = "lock";
 
@@ -44,17 +47,12 @@ impl Repository {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        create(path.as_ref(), |folder| State::commit(folder, self.clone(), None))
+        store(path.as_ref(), false, |draft| draft.add_all(self))
     }
 
     /// As [`Self::save`], but a repository at `path` is replaced, atomically. Anything else there is refused.
     pub fn save_over(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        if !is_replaceable(path)? {
-            return self.save(path);
-        }
-        let _lock = disk::lock(&path.join(LOCK_FILE))?;
-        State::commit(path, self.clone(), None)?.clean_up(path).map_err(|error| unfinished(path, &error))
+        store(path.as_ref(), true, |draft| draft.add_all(self))
     }
 
     /// Whether `path` is a stored repository, sound or not.
@@ -98,37 +96,40 @@ impl Repository {
     }
 }
 
-/// Whether a repository is at `path`. Anything else there is an error.
-fn is_replaceable(path: &Path) -> Result<bool> {
-    if path.exists() && !Repository::is_stored_at(path) {
-        let problem = "it is not a repository, so it is not overwritten";
-        return Err(Error::new(ErrorKind::AlreadyExists, problem, "choose another name").in_file(path));
+/// Whether nothing is at `path`. Anything there is an error, but for a repository that is to be overwritten.
+fn is_vacant(path: &Path, overwrites: bool) -> Result<bool> {
+    let exists = |problem, remedy| Error::new(ErrorKind::AlreadyExists, problem, remedy).in_file(path);
+    match (fs::symlink_metadata(path).is_ok(), overwrites) {
+        (false, _) => output::refuse_inside_repository(path).map(|()| true),
+        (true, true) if Repository::is_stored_at(path) => Ok(false),
+        (true, true) => {
+            Err(exists("it is not a repository, so it is not overwritten", "choose another name"))
+        }
+        (true, false) => {
+            Err(exists("it exists already", "choose another name, or overwrite it").setting("force", ""))
+        }
     }
-    Ok(path.exists())
 }
 
-/// Makes a new folder appear at `path`, once `commit` has filled it.
-fn create(path: &Path, commit: impl FnOnce(&Path) -> Result<State>) -> Result<()> {
-    let refuse_existing = || match fs::symlink_metadata(path) {
-        Ok(_) => {
-            let error = Error::new(
-                ErrorKind::AlreadyExists,
-                "it exists already",
-                "choose another name, or overwrite it",
-            );
-            Err(error.setting("force", "").in_file(path))
-        }
-        Err(_) => output::refuse_inside_repository(path),
+/// Makes a new repository appear at `path`, whole, once `fill` has added its segments.
+fn store(path: &Path, overwrites: bool, fill: impl FnOnce(&mut Draft) -> Result<Catalogue>) -> Result<()> {
+    let commit = |folder: &Path| {
+        let mut draft = Draft::new(folder)?;
+        let catalogue = fill(&mut draft)?;
+        draft.commit(catalogue, None).map(|(files, _)| files)
     };
-    refuse_existing()?;
+    if !is_vacant(path, overwrites)? {
+        let _lock = disk::lock(&path.join(LOCK_FILE))?;
+        return clean_up(path, &commit(path)?).map_err(|error| unfinished(path, &error));
+    }
     // The names are fixed, so that the next attempt clears what a killed one left. The lock lies
     // outside, because Windows cannot rename a folder in which a file is open.
     let (partial, lock) = (disk::beside(path, "partial"), disk::beside(path, LOCK_FILE));
     let _lock = disk::lock(&lock)?;
-    let created = refuse_existing().and_then(|()| {
+    let created = is_vacant(path, false).and_then(|_| {
         disk::create_folder(&partial)?;
         drop(disk::lock(&partial.join(LOCK_FILE))?);
-        commit(&partial)?.clean_up(&partial)?;
+        clean_up(&partial, &commit(&partial)?)?;
         disk::rename(&partial, path)
     });
     if created.is_err() {

@@ -6,14 +6,14 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sain_core::{Error, Result};
-use sain_encode::FittedMetric;
+use sain_core::{Error, Result, Table};
+use sain_encode::{Criterion, FittedMetric};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::disk;
 use crate::repository::Catalogue;
-use crate::segment::{Body, Kept, Roster, Segment};
+use crate::segment::{Body, Kept, Packed, Roster, SEARCH_VERSION, Segment};
 
 pub(super) const PREFIX: &str = "segment-";
 
@@ -26,12 +26,21 @@ pub(super) struct Entry {
     pub(super) head: Option<(u64, u32)>,
     pub(super) body_size: u64,
     pub(super) checksum: u32,
+    #[serde(default)]
+    pub(super) search_version: u32,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Head {
     roster: Arc<Roster>,
     annotations: Vec<Arc<Kept>>,
+}
+
+/// The part of a body that no version of the search changes.
+#[derive(Deserialize)]
+struct Criteria {
+    cells: Packed,
+    originals: Vec<Kept>,
 }
 
 /// Where a segment is stored.
@@ -56,7 +65,13 @@ impl Source {
         })?;
         Ok(Self::new(
             folder,
-            Entry { number, head: Some(head_part), body_size: body_part.0, checksum: body_part.1 },
+            Entry {
+                number,
+                head: Some(head_part),
+                body_size: body_part.0,
+                checksum: body_part.1,
+                search_version: SEARCH_VERSION,
+            },
         ))
     }
 
@@ -69,9 +84,36 @@ impl Source {
     }
 
     pub(crate) fn body(&self, rows: usize, metric: &FittedMetric) -> Result<Body> {
-        let body: Body = self
-            .read_part(self.entry.head.unwrap_or_default().0, (self.entry.body_size, self.entry.checksum))?;
+        let body: Body = self.read_body()?;
         if body.fits(rows, metric) { Ok(body) } else { Err(self.misfit()) }
+    }
+
+    /// Builds the segment anew from its records alone.
+    pub(super) fn rebuilt(self, catalogue: &Catalogue) -> Result<Segment> {
+        let (metric, Criteria { cells, originals }) = (&catalogue.metric, self.read_body()?);
+        let Segment { roster, annotations, .. } = self.clone().segment(catalogue)?;
+        if !(cells.has_shape(roster.rows(), metric.scalars().count())
+            && originals.len() == metric.complexes().count()
+            && originals.iter().all(|kept| kept.has_rows(roster.rows())))
+        {
+            return Err(self.misfit());
+        }
+        let places = Vec::from_iter(roster.present_ranks().map(|rank| (0, rank)));
+        let (mut criteria, mut kept) =
+            (metric.criteria(), originals.iter().chain(annotations.iter().map(|it| &**it)));
+        let columns = catalogue.schema.fields().iter().map(|field| match criteria.next() {
+            Some((Criterion::Scalar(scalar), slot)) => scalar.column(
+                field,
+                places.iter().map(|it| roster.position(it.1)).map(cells.column(slot)).collect(),
+            ),
+            _ => Kept::gathered(field, &[kept.next()], &places),
+        });
+        let table = Table::of_ids(places.iter().map(|it| roster.id(it.1)));
+        Segment::build(metric, &table.with_columns(columns.collect::<Result<Vec<_>>>()?)?)
+    }
+
+    fn read_body<T: DeserializeOwned>(&self) -> Result<T> {
+        self.read_part(self.entry.head.unwrap_or_default().0, (self.entry.body_size, self.entry.checksum))
     }
 
     pub(super) fn damaged(&self, detail: impl ToString) -> Error {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use sain_core::{Error, RecordId, Result, Schema, Table};
 use sain_encode::{Distances, FittedMetric};
 
-use super::manifest::{State, unfinished};
+use super::manifest::{State, clean_up, unfinished};
 use super::{LOCK_FILE, disk};
 use crate::Repository;
 
@@ -147,13 +147,13 @@ impl Writer {
         let before = self.current(false)?;
         // A writer that was killed may have left a removed record's file. Repeating the removal
         // fails on the unknown id, but must still erase that file.
-        before.clean_up(&self.folder)?;
+        clean_up(&self.folder, &before.files)?;
         let mut repository = before.repository.clone();
         let result = apply(&mut repository)?;
         let mut notes = std::mem::take(&mut repository.notes);
-        let after = Arc::new(State::commit(&self.folder, repository, Some(&before))?);
+        let after = Arc::new(before.changed_to(&self.folder, repository)?);
         self.remember(&after);
-        match after.clean_up(&self.folder).map_err(|error| unfinished(&self.folder, &error)) {
+        match clean_up(&self.folder, &after.files).map_err(|error| unfinished(&self.folder, &error)) {
             // Success would claim an erasure that has not happened.
             Err(error) if erases => return Err(error),
             cleaned => notes.extend(cleaned.err().map(|error| error.to_string())),

@@ -1,6 +1,6 @@
 use sain_core::{Column, RecordId, Role, Scale, Table, Target};
 use sain_encode::{Metric, Summary};
-use sain_index::{Answer, PartialAnswer, Repository, Search};
+use sain_index::{Answer, Indexer, PartialAnswer, Repository, Search};
 use sain_metric::MissingRule;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -125,4 +125,36 @@ fn answers_that_do_not_belong_together_are_refused() {
         serde_json::to_string(&Search::nearest(5).matching("age>=60").unwrap()).unwrap(),
         r#"{"goal":{"nearest":5},"conditions":["age>=60"]}"#
     );
+}
+
+#[test]
+fn a_table_that_is_stored_in_parts_answers_as_the_whole_does() {
+    let all = table(&mut seeded(11), 900, 9);
+    let more = [
+        Column::nominal("patient_id", (0..900).map(|row| format!("P{}", row * 7 % 250))),
+        Column::nominal("ill", (0..900).map(|row| ["no", "yes"][row % 2])),
+    ];
+    let all = all.with_columns(all.columns().iter().cloned().chain(more)).unwrap();
+    let (metric, target, folder) =
+        (Metric::new().scale(Scale::Rank), Target::inferred("ill"), tempfile::tempdir().unwrap());
+    let (indexer, path) =
+        (Indexer::new().metric(metric.clone()).target(&target), folder.path().join("parts.sain"));
+    let mut readings = 0;
+    let shrinking = indexer.save(&path, |take| {
+        readings += 1;
+        take(rows(&all, 0..400)).and_then(|()| take(rows(&all, 400..900 - readings)))
+    });
+    assert!(shrinking.is_err() && folder.path().read_dir().unwrap().count() == 0);
+
+    let indexed = indexer.save(&path, |take| {
+        [0..400, 400..700, 700..900].into_iter().try_for_each(|part| take(rows(&all, part)))
+    });
+    let (stored, whole) =
+        (Repository::open(&path).unwrap(), Repository::labelled(&all, &metric, &target).unwrap());
+    assert_eq!(
+        (indexed.unwrap().records, stored.cohort().unwrap().groups()),
+        (900, whole.cohort().unwrap().groups())
+    );
+    let (queries, search) = (rows(&all, 0..20), Search::nearest(7));
+    assert_eq!(stored.find(&queries, &search).unwrap(), whole.find(&queries, &search).unwrap());
 }
