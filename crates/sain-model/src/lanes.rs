@@ -47,6 +47,17 @@ impl Lanes {
         self.0.iter().map(|&value| f64::from(value)).sum::<f64>() / FOLDS as f64
     }
 
+    /// One row's own value of something that carries its training weights, which are 0 in its own fold's lane.
+    pub(crate) fn per_row(self) -> f64 {
+        self.mean() * FOLDS as f64 / (FOLDS - 1) as f64
+    }
+
+    /// The jackknife's variance of the mean: how far it would move with another sample of patients.
+    pub(crate) fn jackknife(self) -> f64 {
+        let deviations = self - self.mean() as f32;
+        (deviations * deviations).mean() * (FOLDS - 1) as f64
+    }
+
     pub(crate) fn highest(self) -> f32 {
         self.0.into_iter().fold(f32::MIN, f32::max)
     }
@@ -140,7 +151,7 @@ pub(crate) fn add_scaled(target: &mut [Lanes], factor: Lanes, source: &[Lanes]) 
 }
 
 /// The largest size in each lane.
-pub(crate) fn reach(values: &[Lanes]) -> Lanes {
+pub(crate) fn largest_size(values: &[Lanes]) -> Lanes {
     vectorised!(simd => {
         let mut largest = Lanes::ZERO.load(simd);
         for value in values {
@@ -148,6 +159,18 @@ pub(crate) fn reach(values: &[Lanes]) -> Lanes {
         }
         largest.into()
     })
+}
+
+/// Scales each lane so that its largest is 1, and sets all but its `most` largest to 0.
+pub(crate) fn keep_largest(values: &mut [Lanes], most: usize) {
+    for lane in 0..FOLDS {
+        let mut order = Vec::from_iter(0..values.len());
+        order.sort_by(|&a, &b| values[b].0[lane].total_cmp(&values[a].0[lane]));
+        let largest = order.first().map_or(0.0, |&at| values[at].0[lane]).max(f32::MIN_POSITIVE);
+        for (place, at) in order.into_iter().enumerate() {
+            values[at].0[lane] = if place < most { values[at].0[lane] / largest } else { 0.0 };
+        }
+    }
 }
 
 /// `e^x` to 6 digits, with `x` held within ±30.

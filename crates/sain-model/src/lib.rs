@@ -1,54 +1,40 @@
-//! The default model: what each criterion says alone, corrected by the nearest records.
+//! The default model: what each criterion says, corrected by the nearest records.
+//!
+//! `fit.rs` has the steps of fitting, and `model.rs` the stored form and the steps of an answer.
 
-mod additive;
 mod answer;
-mod design;
+mod blend;
+mod component;
+mod ensemble;
+mod fit;
 mod interactions;
 mod lanes;
+mod likelihood;
+mod linear;
 mod model;
 mod neighbours;
-mod problem;
-mod ridge;
+mod overview;
 mod scalar;
-mod stack;
-mod stumps;
+mod stacking;
+mod training;
+mod trees;
+mod tuning;
+mod uncertainty;
+mod version_1;
 
-use std::borrow::Cow;
-use std::cmp;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use rand::SeedableRng;
-use rand::rngs::ChaCha8Rng;
-use rand::seq::SliceRandom;
-use sain_core::{
-    Cohort, Column, Configurable, DEFAULT_SEED, Learner, Outcome, Parameter, Progress, Result, Run, Scale,
-    Task,
-};
+use sain_core::{Cohort, Configurable, DEFAULT_SEED, Learner, Parameter, Progress, Result, Run, Scale, Task};
 use sain_encode::Metric;
 use sain_metric::MissingRule;
-use sain_stats::Folds;
 use serde::{Deserialize, Serialize};
 
-use additive::{Additive, viewed};
-use answer::Reporter;
-use lanes::FOLDS;
 pub use model::SainModel;
-use neighbours::Neighbourhood;
-use problem::Problem;
-
-/// The most rows whose neighbours are looked up to choose the distance and the trust in neighbours.
-const MOST_AUDITIONS: usize = 2000;
-/// The most neighbours, unless the user asks for more.
-const MOST_NEIGHBOURS: usize = 40;
-/// The steps that [`Sain::progress`] counts.
-const STEPS: usize = 4;
 
 /// The default model for classes, numbers and survival. It needs no tuning.
 ///
 /// A query's score is a sum: a base, one amount for each criterion, and one for each of its nearest
-/// records. The criteria's amounts blend penalised lines, smooth curves, boosted steps and the
-/// views of signals, images and text. The neighbours are found under a distance that is learned
-/// too, and supply what no single criterion can say. Inner cross-validation makes every choice.
+/// records. The criteria's amounts blend penalised lines, smooth curves, boosted steps and trees,
+/// and the views of signals, images and text. The neighbours are found under a distance that is learned
+/// too. Inner cross-validation makes every choice. Hazards may change with time, and causes may compete.
 ///
 /// ```
 /// use sain_core::{Column, Learner, Model, Table, record};
@@ -99,7 +85,7 @@ impl Sain {
         Self::default()
     }
 
-    /// Sets the most neighbours behind an answer. The default is `2√n`, up to 40.
+    /// Sets the most neighbours behind an answer. The default is `2√n` of `n` patients, up to 40.
     pub fn k(self, k: usize) -> Self {
         Self { k: Some(k), ..self }
     }
@@ -124,10 +110,10 @@ impl Sain {
         Self { metric: self.metric.missing(rule), ..self }
     }
 
-    /// Sets the distance that the learned weights multiply. The default has rank scales and the
-    /// `expected` rule. A criterion of weight 0 plays no part in the model.
+    /// Changes what `metric` names in the distance that the learned weights multiply. The default has
+    /// rank scales and the `expected` rule. A criterion of weight 0 plays no part in the model.
     pub fn metric(self, metric: Metric) -> Self {
-        Self { metric, ..self }
+        Self { metric: metric.over(&self.metric), ..self }
     }
 
     /// Sets whether each neighbour carries the criteria's shares of its distance, as it does by
@@ -163,121 +149,13 @@ impl Learner for Sain {
         matches!(task, Task::Classification | Task::Regression | Task::Survival)
     }
 
+    fn supports_causes(&self) -> bool {
+        true
+    }
+
     fn fit(&self, cohort: &Cohort) -> Result<SainModel> {
         self.check_parameters()?;
         cohort.require(1)?;
-        let done = AtomicUsize::new(0);
-        let step = || self.progress.report(done.fetch_add(1, Ordering::Relaxed) + 1, STEPS);
-        // Fitted before the shuffle, so that an error names the user's row.
-        let mut metric = self.metric.fit(cohort.table())?;
-        let schema = metric.schema().clone();
-
-        // In a random order, the first rows are a fair sample, and so are the first of many tied records.
-        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
-        let mut order = by_content(cohort);
-        order.shuffle(&mut rng);
-        let cohort = cohort.select(&order);
-        let mut table = cohort.table().renumbered();
-        let weights = relative_weights(&cohort);
-        let (mut reporter, response) = Reporter::new(cohort.outcome(), &weights, self.horizon);
-        let folds = inner_folds(&cohort, self.seed);
-        let problem = Problem::new(response, weights.iter().map(|&weight| weight as f32).collect(), folds);
-
-        let (mut additive, findings) = Additive::fit(&table, metric.weights(), &problem, &mut rng, &step)?;
-        if table
-            .columns()
-            .iter()
-            .enumerate()
-            .any(|(at, column)| additive.best_view(at).is_some_and(|view| view != column.kind()))
-        {
-            let columns = table.columns().iter().enumerate();
-            let columns =
-                columns.map(|(at, column)| viewed(column, additive.best_view(at).unwrap_or(column.kind())));
-            table = table.with_columns(columns.collect::<Result<Vec<_>>>()?)?;
-            metric = self.metric.fit(&table)?;
-        }
-
-        let k = self.k.unwrap_or((4 * cohort.len()).isqrt().min(MOST_NEIGHBOURS)).min(cohort.len());
-        let sample = problem.head(cohort.len().min(MOST_AUDITIONS));
-        let (neighbourhood, blend) =
-            Neighbourhood::fit(metric, (&table, cohort.groups()), (&problem, &sample), &findings, k)?;
-        additive.rescale(blend.weights[0], &blend.intercepts);
-        let held_out =
-            [&blend.held_out[..sample.rows()], &findings.held_out[sample.rows()..problem.rows()]].concat();
-        reporter.calibrate(&problem, &held_out, self.level)?;
-        step()?;
-
-        Ok(SainModel {
-            names: schema.fields().iter().map(|field| field.name.as_str().into()).collect(),
-            schema,
-            base: problem
-                .base
-                .iter()
-                .zip(additive.intercepts())
-                .map(|(&base, shift)| f64::from(base) + shift)
-                .collect(),
-            additive,
-            neighbourhood,
-            reporter,
-            ids: cohort.table().ids().to_vec(),
-            outcome: cohort.outcome().clone(),
-            level: self.level,
-            shares: self.shares,
-        })
+        fit::fit(self, cohort)
     }
-}
-
-/// The rows sorted by their numbers and categories, so that the order of a file plays no part in the fit.
-fn by_content(cohort: &Cohort) -> Vec<usize> {
-    fn key(column: &Column) -> Option<Cow<'_, [f64]>> {
-        match column.labels() {
-            Some(labels) => {
-                let mut sorted = Vec::from_iter(labels.levels());
-                sorted.sort_unstable();
-                let place = |level| sorted.partition_point(|&other| other < level) as f64;
-                Some(labels.spread(&Vec::from_iter(labels.levels().iter().map(place))).into())
-            }
-            None => column.numbers(),
-        }
-    }
-    let mut keys: Vec<Cow<[f64]>> = cohort.table().columns().iter().filter_map(key).collect();
-    match cohort.outcome() {
-        // By frequency, as the classes' names must play no part either.
-        Outcome::Classes(labels) => {
-            keys.push(
-                labels.spread(&Vec::from_iter(labels.counts().into_iter().map(|count| count as f64))).into(),
-            );
-        }
-        Outcome::Numbers(numbers) => keys.push(numbers.into()),
-        Outcome::Survival { times, events } => {
-            keys.extend([times.into(), events.iter().map(|&event| f64::from(event)).collect()]);
-        }
-    }
-    let mut order = Vec::from_iter(0..cohort.len());
-    order.sort_by(|&a, &b| {
-        keys.iter()
-            .map(|key| key[a].total_cmp(&key[b]))
-            .find(|order| order.is_ne())
-            .unwrap_or(cmp::Ordering::Equal)
-    });
-    order
-}
-
-/// The rows' weights, scaled to a mean of 1, so that their unit does not pass for evidence.
-fn relative_weights(cohort: &Cohort) -> Vec<f64> {
-    let heaviest = (0..cohort.len()).map(|row| cohort.weight(row)).fold(0.0, f64::max);
-    let weights = Vec::from_iter((0..cohort.len()).map(|row| (cohort.weight(row) / heaviest).max(1e-12)));
-    let mean = sain_stats::mean(&weights, None);
-    weights.iter().map(|weight| weight / mean).collect()
-}
-
-/// Each row's inner fold. Groups and copies stay whole, unless that leaves nothing to hold out.
-fn inner_folds(cohort: &Cohort, seed: u64) -> Vec<usize> {
-    let folds = Folds::k_fold(FOLDS).seed(seed);
-    let split = folds.split(cohort).or_else(|_| folds.ungrouped().split(cohort));
-    let mut of_row = vec![0; cohort.len()];
-    for (at, fold) in split.iter().flat_map(|split| split.folds()).enumerate() {
-        fold.test().iter().for_each(|&row| of_row[row] = at);
-    }
-    of_row
 }

@@ -6,17 +6,33 @@ use sain_core::Column;
 use sain_stats::Moments;
 use serde::{Deserialize, Serialize};
 
-use crate::design::Design;
+use crate::linear::Design;
 
-const MOST_BINS: usize = 32;
-const WAVES: usize = 4;
-/// The prior spread of a category's effect, and of a gap's, where a standard deviation's is 1.
-const CATEGORY_SIZE: f32 = 1.3;
-const GAP_SIZE: f32 = 1.5;
 /// Categories rarer than this many others count as unseen.
-const MOST_LEVELS: usize = 4096;
+pub(crate) const MOST_LEVELS: usize = 4096;
 /// The code of a category that has no bin.
 const UNSEEN: u16 = u16::MAX;
+
+/// How features are made. A feature's size is its prior spread, where a standard deviation's is 1.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct FeatureSizes {
+    pub category: f32,
+    pub gap: f32,
+    /// The straight and the squared part of a curve.
+    pub line: f32,
+    pub square: f32,
+    /// Past this many standard deviations, a line and a square grow only as a logarithm.
+    pub line_limit: f64,
+    pub square_limit: f64,
+    /// The number of cosines in a curve.
+    pub waves: u8,
+}
+
+impl Default for FeatureSizes {
+    fn default() -> Self {
+        Self { category: 1.3, gap: 1.5, line: 0.7, square: 0.3, line_limit: 3.0, square_limit: 2.0, waves: 4 }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Shape {
@@ -56,38 +72,45 @@ pub(crate) struct Bins {
 
 impl Scalar {
     /// `None` for a column that tells no two rows apart.
-    pub(crate) fn fit(column: &Column) -> Option<Self> {
+    pub(crate) fn fit(column: &Column, most_bins: usize, most_levels: usize) -> Option<Self> {
         let gaps = column.missing_count();
         // A boolean column may hold words that read as neither yes nor no.
         let numbers =
             column.numbers().filter(|numbers| numbers.iter().filter(|x| x.is_nan()).count() == gaps);
         let scalar = match numbers {
-            Some(numbers) => Self::Ordered(Ordered::fit(&numbers, gaps > 0)?),
+            Some(numbers) => Self::Ordered(Ordered::fit(&numbers, gaps > 0, most_bins)?),
             None => {
                 let labels = column.labels()?;
                 let (counts, mut order) = (labels.counts(), Vec::from_iter(0..labels.levels().len()));
                 order.sort_by_key(|&level| (Reverse(counts[level]), &labels.levels()[level]));
-                let levels = order.iter().take(MOST_LEVELS).map(|&level| labels.levels()[level].clone());
+                let levels = order.iter().take(most_levels).map(|&level| labels.levels()[level].clone());
                 Self::Nominal { levels: levels.collect(), has_gaps: gaps > 0 }
             }
         };
         (scalar.bin_count() > 1).then_some(scalar)
     }
 
-    fn bin_count(&self) -> usize {
+    /// The number of bins of known values. A gap's bin comes next.
+    pub(crate) fn known_bins(&self) -> usize {
         match self {
-            Self::Ordered(ordered) => ordered.cuts.len() + 1 + usize::from(ordered.has_gaps),
-            Self::Nominal { levels, has_gaps } => levels.len() + usize::from(*has_gaps),
+            Self::Ordered(ordered) => ordered.cuts.len() + 1,
+            Self::Nominal { levels, .. } => levels.len(),
         }
     }
 
+    fn bin_count(&self) -> usize {
+        let (Self::Ordered(Ordered { has_gaps, .. }) | Self::Nominal { has_gaps, .. }) = self;
+        self.known_bins() + usize::from(*has_gaps)
+    }
+
     /// Each row's bin, which is past the last for a gap or category that training never had.
-    fn codes(&self, column: &Column) -> Vec<u16> {
+    pub(crate) fn codes(&self, column: &Column) -> Vec<u16> {
         match (self, column.labels()) {
             (Self::Ordered(Ordered { cuts, .. }), _) => {
                 let bin =
                     |&x: &f64| if x.is_nan() { cuts.len() + 1 } else { cuts.partition_point(|&cut| cut < x) };
-                column.numbers().unwrap_or_default().iter().map(|x| bin(x) as u16).collect()
+                let numbers = column.numbers().unwrap_or_default();
+                (0..column.len()).map(|row| bin(numbers.get(row).unwrap_or(&f64::NAN)) as u16).collect()
             }
             (Self::Nominal { levels, .. }, Some(labels)) => {
                 let known = labels.positions_in(levels);
@@ -106,15 +129,22 @@ impl Scalar {
         Bins { codes, ordered, count: self.bin_count() }
     }
 
-    /// Adds the criterion's features. Their sizes are their prior spreads relative to one another.
-    pub(crate) fn extend(&self, design: &mut Design, criterion: usize, column: &Column, shape: Shape) {
+    /// Adds the criterion's features.
+    pub(crate) fn extend(
+        &self,
+        design: &mut Design,
+        criterion: usize,
+        column: &Column,
+        shape: Shape,
+        sizes: &FeatureSizes,
+    ) {
         match (self, shape) {
             (Self::Ordered(ordered), Shape::Line | Shape::Curve) => {
-                ordered.extend(design, criterion, &column.numbers().unwrap_or_default(), shape);
+                ordered.extend(design, criterion, &column.numbers().unwrap_or_default(), shape, sizes);
             }
             _ => {
                 let (codes, count) = (self.codes(column), self.bin_count());
-                let size = if shape == Shape::Steps { 1.0 } else { CATEGORY_SIZE };
+                let size = if shape == Shape::Steps { 1.0 } else { sizes.category };
                 let cells = codes.iter().enumerate().map(|(row, &bin)| (row, usize::from(bin), size));
                 design.push_sparse(criterion, count, cells.filter(|cell| cell.1 < count));
             }
@@ -123,13 +153,13 @@ impl Scalar {
 }
 
 impl Ordered {
-    fn fit(numbers: &[f64], has_gaps: bool) -> Option<Self> {
+    fn fit(numbers: &[f64], has_gaps: bool, most_bins: usize) -> Option<Self> {
         let mut sorted: Vec<f64> = numbers.iter().copied().filter(|x| !x.is_nan()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let (&least, &greatest) = (sorted.first()?, sorted.last()?);
         let (mut knots, mut cuts) = (Vec::new(), Vec::new());
         let (mut below, mut next_knot) = (0, 0);
-        let stride = sorted.len().div_ceil(MOST_BINS).max(3);
+        let stride = sorted.len().div_ceil(most_bins).max(3);
         let is_coarse = sorted.chunk_by(|a, b| a == b).nth(8).is_none();
         for tie in sorted.chunk_by(|a, b| a == b) {
             let through = below + tie.len();
@@ -167,24 +197,36 @@ impl Ordered {
         low + ((x - left) / (right - left)).clamp(0.0, 1.0) as f32 * (high - low)
     }
 
-    fn extend(&self, design: &mut Design, criterion: usize, numbers: &[f64], shape: Shape) {
+    fn extend(
+        &self,
+        design: &mut Design,
+        criterion: usize,
+        numbers: &[f64],
+        shape: Shape,
+        sizes: &FeatureSizes,
+    ) {
         let known = |x: f64, value: f32| if x.is_nan() { 0.0 } else { value };
         let is_curved = shape == Shape::Curve && self.knots.len() > 2;
         if self.knots.len() > 1 {
-            let size = if is_curved { 0.7 } else { 1.0 };
-            design.push_dense(criterion, numbers.iter().map(|&x| known(x, size * self.standard(x, 3.0))));
+            let size = if is_curved { sizes.line } else { 1.0 };
+            design.push_dense(
+                criterion,
+                numbers.iter().map(|&x| known(x, size * self.standard(x, sizes.line_limit))),
+            );
         }
         if is_curved {
             // For values that are abnormal in either direction.
             design.push_dense(
                 criterion,
-                numbers.iter().map(|&x| known(x, 0.3 * (self.standard(x, 2.0).powi(2) - 1.0))),
+                numbers
+                    .iter()
+                    .map(|&x| known(x, sizes.square * (self.standard(x, sizes.square_limit).powi(2) - 1.0))),
             );
             // Cosines of the rank, ever smaller, are the principal components of a smooth random walk.
             let cosines =
                 Vec::from_iter(numbers.iter().map(|&x| (std::f32::consts::PI * self.rank(x)).cos()));
             let (mut previous, mut current) = (vec![1.0; numbers.len()], cosines.clone());
-            for wave in 1..self.knots.len().min(1 + WAVES) {
+            for wave in 1..self.knots.len().min(1 + usize::from(sizes.waves)) {
                 let size = (wave as f32).recip();
                 design.push_dense(
                     criterion,
@@ -197,7 +239,7 @@ impl Ordered {
         }
         if self.has_gaps {
             let gaps = numbers.iter().enumerate().filter(|(_, x)| x.is_nan());
-            design.push_sparse(criterion, 1, gaps.map(|(row, _)| (row, 0, GAP_SIZE)));
+            design.push_sparse(criterion, 1, gaps.map(|(row, _)| (row, 0, sizes.gap)));
         }
     }
 }

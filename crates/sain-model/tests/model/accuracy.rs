@@ -1,4 +1,4 @@
-use sain_core::{Cohort, Column, Field, Kind, Learner, Model, Observed, Signal, Table, Task};
+use sain_core::{Cohort, Column, Field, Kind, Learner, Model, Observed, Outcome, Signal, Table, Task};
 use sain_eval::Folds;
 use sain_model::Sain;
 use sain_stats::{pearson, sigmoid};
@@ -126,4 +126,41 @@ fn near_copies_within_a_group_do_not_pass_for_evidence() {
     };
     let (split, whole) = (boldness(&visits), boldness(&visits.with_groups(groups).unwrap()));
     assert!(whole < 0.6 * split, "{whole} against {split}");
+}
+
+#[test]
+fn an_outcome_that_follows_rules_is_learned() {
+    // No sum of single criteria gets more than about 85% of these right.
+    let law = |x: &[f64]| {
+        if (x[0] > 0.3 && x[1] < 0.5) || (x[0] < -0.5 && x[1] > 0.0 && x[2] > -0.5) { 8.0 } else { -8.0 }
+    };
+    let model = Sain::new()
+        .shares(false)
+        .fit(&Simulation::new(1500, 12, 1, law).cohort(Task::Classification))
+        .unwrap();
+    let test = Simulation::new(500, 12, 2, law);
+    let answers = model.predict(&test.table).unwrap();
+    let right = share(
+        answers
+            .iter()
+            .zip(&test.scores)
+            .map(|(answer, score)| (probability(answer, "yes") - 0.5) * score > 0.0),
+    );
+    assert!(right > 0.98, "{right}");
+}
+
+#[test]
+fn effects_that_multiply_are_followed_and_stay_above_zero() {
+    let law = |x: &[f64]| (0.7 * x[0] + 0.5 * x[1]).exp();
+    let (train, test) = (Simulation::new(400, 4, 1, law), Simulation::new(300, 4, 2, law));
+    let noise = Simulation::new(400, 1, 3, |x| (0.3 * x[0] - 0.045).exp()).scores;
+    let stays = Outcome::Numbers(train.scores.iter().zip(noise).map(|(mean, noise)| mean * noise).collect());
+    let answers =
+        Sain::new().fit(&Cohort::new(&train.table, stays).unwrap()).unwrap().predict(&test.table).unwrap();
+    let numbers = Vec::from_iter(answers.iter().map(|answer| answer.number().unwrap()));
+    assert!(numbers.iter().all(|number| number.value > 0.0 && number.interval.unwrap().low >= 0.0));
+    assert!(
+        share(numbers.iter().zip(&test.scores).map(|(number, mean)| (number.value / mean - 1.0).abs() < 0.2))
+            > 0.85
+    );
 }

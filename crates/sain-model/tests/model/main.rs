@@ -4,7 +4,10 @@ mod accuracy;
 mod coverage;
 mod explanation;
 mod fixtures;
+mod overview;
+mod patients;
 mod settings;
+mod survival;
 
 use rand::RngExt;
 use sain_core::{Cohort, Column, Labels, Outcome, Prediction, Table, Task};

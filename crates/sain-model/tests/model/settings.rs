@@ -1,3 +1,4 @@
+use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use approx::assert_abs_diff_eq;
@@ -13,7 +14,7 @@ use crate::fixtures::{cleveland, probability};
 
 #[test]
 fn conforms() {
-    Suite::new().assert(&Sain::new());
+    Suite::new().level(0.8).assert(&Sain::new().level(0.8).horizon(1e3));
 }
 
 #[test]
@@ -38,7 +39,39 @@ fn k_horizon_seed_and_progress_take_effect() {
     let reports = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&reports);
     answer(Sain::new().progress(Progress::new(move |done, total| heard.lock().unwrap().push((done, total)))));
-    assert_eq!(*reports.lock().unwrap(), [(1, 4), (2, 4), (3, 4), (4, 4)]);
+    let mut reports = reports.lock().unwrap().clone();
+    reports.sort_unstable();
+    assert_eq!(reports, Vec::from_iter((1..=reports[0].1).map(|done| (done, reports[0].1))));
+}
+
+#[test]
+fn a_fit_can_be_cancelled() {
+    let progress =
+        Progress::cancellable(
+            |done, _| if done < 2 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) },
+        );
+    assert!(matches!(Sain::new().progress(progress).fit(&cleveland()), Err(Error::Cancelled)));
+}
+
+#[test]
+fn a_metric_changes_only_what_it_names() {
+    let cohort = cleveland();
+    let answers = |sain: Sain| sain.fit(&cohort).unwrap().predict(&cohort.table().select(&[0, 87])).unwrap();
+    assert_eq!(answers(Sain::new().metric(Metric::new().weights([("age", 1.0)]))), answers(Sain::new()));
+}
+
+#[test]
+fn the_order_of_columns_and_rows_changes_nothing() {
+    let cohort = cleveland();
+    let reversed = cohort.table().with_columns(cohort.table().columns().iter().rev().cloned()).unwrap();
+    let reversed = cohort.with_table(&reversed).unwrap().select(&Vec::from_iter((0..cohort.len()).rev()));
+    let answers = |training: &Cohort| Sain::new().fit(training).unwrap().predict(cohort.table()).unwrap();
+    for (usual, mut other) in answers(&cohort).into_iter().zip(answers(&reversed)) {
+        // Criteria are listed in the order in which they were given.
+        other.explanation.iter_mut().for_each(|why| why.criteria.reverse());
+        other.neighbours.iter_mut().for_each(|near| near.shares.reverse());
+        assert_eq!(usual, other);
+    }
 }
 
 #[test]
@@ -65,7 +98,7 @@ fn odd_queries_are_flagged_and_usual_ones_seldom() {
     assert!((0..40).all(|at| flags.contains(&Flag::OutOfRange(format!("x{at}")))), "{flags:?}");
 
     // Weight follows height in every record, so a short, heavy query is in range but like nobody.
-    let heights = || (0..100).map(f64::from);
+    let heights = || (0..100).map(|height| f64::from(height) + 0.5);
     let table = Table::new([
         Column::numeric("height", heights()),
         Column::numeric("weight", heights().map(|h| h + h.sin())),

@@ -5,14 +5,12 @@ use fearless_simd::prelude::*;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use crate::lanes::{FOLDS, Lanes, reach, vectorised};
-use crate::problem::{Problem, Slopes, path_weights};
+use crate::lanes::{FOLDS, Lanes, largest_size, vectorised};
+use crate::likelihood::{Derivatives, Problem, path_weights};
 use crate::scalar::Bins;
+use crate::tuning::TUNING;
 
-const MOST_ROUNDS: usize = 1000;
 const ROUNDS_PER_CHECK: usize = 10;
-/// Added to a leaf's curvature, so that a few rows cannot claim a large step.
-const DAMPING: f32 = 3.0;
 
 /// A split of one criterion's bins in two.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +38,7 @@ struct Stump {
     leaves: Vec<[Lanes; 2]>,
 }
 
-/// A residual and a curvature, summed over some rows.
+/// A gradient and a hessian, summed over some rows.
 pub(crate) type Totals = [Lanes; 2];
 
 /// Each criterion's value in each bin, output by output; empty for a criterion that no stump uses.
@@ -49,24 +47,24 @@ pub(crate) fn boost(problem: &Problem, criteria: &[Bins], rng: &mut impl Rng) ->
     // Offering each round a random few of the criteria spreads the credit among correlated ones.
     let tried = criteria.len().isqrt().max(criteria.len() / 10) + 1;
     // More rows, or more classes, need more from each round and can bear it.
-    let rate = match problem.outputs() {
-        1 => 0.1 * (problem.rows() as f32 / 500.0).cbrt().clamp(1.0, 5.0),
-        _ => 0.6,
+    let rate = match problem.has_many_classes() {
+        false => TUNING.stump_rate * (problem.rows() as f32 / 500.0).cbrt().clamp(1.0, 5.0),
+        true => TUNING.stump_class_rate,
     };
-    let most_rounds = (MOST_ROUNDS * 2 / (problem.outputs() + 1)).max(MOST_ROUNDS / 6);
+    let most_rounds = (TUNING.stump_rounds * 2 / (problem.outputs() + 1)).max(TUNING.stump_rounds / 6);
     let mut scores = problem.zeros();
-    let mut slopes = problem.slopes(&scores);
-    let (mut stumps, mut losses) = (Vec::new(), vec![problem.loss(&problem.held_out(&scores))]);
+    let mut derivatives = problem.derivatives(&scores);
+    let (mut stumps, mut losses) = (Vec::new(), vec![problem.loss(&problem.out_of_fold(&scores))]);
     let mut best = 0;
     while stumps.len() < most_rounds && losses.len() <= best + 3 + best / 4 {
         for _ in 0..ROUNDS_PER_CHECK {
             let (candidates, _) = order.partial_shuffle(rng, tried.min(criteria.len()));
-            let stump = best_stump(problem, &slopes, criteria, candidates, rate);
+            let stump = best_stump(problem, &derivatives, criteria, candidates, rate);
             stump.apply(criteria, &mut scores);
-            problem.update(&mut slopes, &scores);
+            problem.update(&mut derivatives, &scores);
             stumps.push(stump);
         }
-        losses.push(problem.loss(&problem.held_out(&scores)));
+        losses.push(problem.loss(&problem.out_of_fold(&scores)));
         if losses[losses.len() - 1] < losses[best] - 0.1 {
             best = losses.len() - 1;
         }
@@ -83,21 +81,21 @@ pub(crate) fn boost(problem: &Problem, criteria: &[Bins], rng: &mut impl Rng) ->
     shapes
 }
 
-/// Sums the residuals and curvatures of the rows in each cell.
-pub(crate) fn histogram(cells: &[u16], residuals: &[Lanes], curvatures: &[Lanes], totals: &mut [Totals]) {
+/// Sums the gradients and hessians of the rows in each cell.
+pub(crate) fn histogram(cells: &[u16], gradients: &[Lanes], hessians: &[Lanes], totals: &mut [Totals]) {
     totals.fill([Lanes::ZERO; 2]);
     vectorised!(simd => {
-        for ((&cell, residual), curvature) in cells.iter().zip(residuals).zip(curvatures) {
+        for ((&cell, gradient), hessian) in cells.iter().zip(gradients).zip(hessians) {
             let total = &mut totals[usize::from(cell)];
-            total[0].raise(simd, residual.load(simd));
-            total[1].raise(simd, curvature.load(simd));
+            total[0].raise(simd, gradient.load(simd));
+            total[1].raise(simd, hessian.load(simd));
         }
     });
 }
 
 fn best_stump(
     problem: &Problem,
-    slopes: &Slopes,
+    derivatives: &Derivatives,
     criteria: &[Bins],
     candidates: &[usize],
     rate: f32,
@@ -112,10 +110,15 @@ fn best_stump(
         gains.resize(bins.count, Lanes::ZERO);
         for (output, leaves) in leaves.chunks_mut(bins.count).enumerate() {
             let start = output * problem.rows();
-            histogram(&bins.codes, &slopes.residuals[start..], &slopes.curvatures[start..], &mut totals);
+            histogram(
+                &bins.codes,
+                &derivatives.gradients[start..],
+                &derivatives.hessians[start..],
+                &mut totals,
+            );
             weigh_splits(&totals, bins.ordered, &mut gains, leaves);
         }
-        let highest = reach(&gains);
+        let highest = largest_size(&gains);
         for lane in 0..FOLDS {
             if highest.0[lane] <= most.0[lane] {
                 continue;
@@ -132,6 +135,7 @@ fn best_stump(
 
 /// Adds what splitting at each bin would gain, and sets its leaves: one damped Newton step on each side.
 fn weigh_splits(totals: &[Totals], ordered: usize, gains: &mut [Lanes], leaves: &mut [[Lanes; 2]]) {
+    let penalty = TUNING.stump_penalty;
     vectorised!(simd => {
         let zero = Lanes::ZERO.load(simd);
         let (mut whole, mut left) = ([zero; 2], [zero; 2]);
@@ -149,7 +153,7 @@ fn weigh_splits(totals: &[Totals], ordered: usize, gains: &mut [Lanes], leaves: 
             }
             left = [left[0] + total[0].load(simd), left[1] + total[1].load(simd)];
             let right = [whole[0] - left[0], whole[1] - left[1]];
-            let steps = [left[0] / (left[1] + DAMPING), right[0] / (right[1] + DAMPING)];
+            let steps = [left[0] / (left[1] + penalty), right[0] / (right[1] + penalty)];
             gain.raise(simd, steps[0] * left[0] + steps[1] * right[0]);
             *leaves = [steps[0].into(), steps[1].into()];
         }

@@ -4,13 +4,11 @@ use sain_core::Result;
 use sain_core::ndarray::{Array1, Array2};
 use sain_stats::{Cholesky, gram};
 
-use crate::design::Design;
-use crate::lanes::{FOLDS, Lanes, add_scaled, dot, reach};
-use crate::problem::{Problem, Slopes, path_weights};
+use super::design::Design;
+use crate::lanes::{FOLDS, Lanes, add_scaled, dot, largest_size};
+use crate::likelihood::{Derivatives, Problem, path_weights};
+use crate::tuning::TUNING;
 
-/// The prior variance of a score at the start of the path, and its growth from one fit to the next.
-const FIRST_VARIANCE: f32 = 0.01;
-const GROWTH: f32 = 4.0;
 const MOST_FITS: usize = 15;
 const MOST_STEPS: usize = 30;
 /// A change of log-likelihood that does not matter.
@@ -33,18 +31,18 @@ pub(crate) fn fit(problem: &Problem, design: &Design, variances: Option<&[Lanes]
 
 fn along_path(problem: &Problem, design: &Design, variances: &[Lanes]) -> Vec<Lanes> {
     let mut descent = Descent::new(problem, design, variances);
-    let (mut path, mut losses, mut best, mut noise) = (Vec::new(), Vec::new(), 0, 1.0);
-    let mut variance = FIRST_VARIANCE;
+    let (mut path, mut losses, mut best, mut dispersion) = (Vec::new(), Vec::new(), 0, 1.0);
+    let mut variance = TUNING.first_variance;
     while path.len() < MOST_FITS && path.len() <= best + 2 {
-        descent.settle(variance, noise);
-        let held_out = problem.held_out(&descent.scores);
-        noise = problem.dispersion(&held_out);
-        losses.push(problem.loss(&held_out));
+        descent.converge(variance, dispersion);
+        let out_of_fold = problem.out_of_fold(&descent.scores);
+        dispersion = problem.dispersion(&out_of_fold);
+        losses.push(problem.loss(&out_of_fold));
         if losses[path.len()] < losses[best] - f64::from(NEGLIGIBLE) {
             best = path.len();
         }
         path.push(descent.coefficients.clone());
-        variance *= GROWTH;
+        variance *= TUNING.variance_growth;
         if losses[path.len() - 1] > losses[best] + 5.0 {
             break;
         }
@@ -65,7 +63,7 @@ struct Descent<'a> {
     penalties: Vec<Lanes>,
     coefficients: Vec<Lanes>,
     scores: Vec<Lanes>,
-    slopes: Slopes,
+    derivatives: Derivatives,
 }
 
 impl<'a> Descent<'a> {
@@ -81,45 +79,49 @@ impl<'a> Descent<'a> {
             spreads,
             penalties: variances.iter().map(penalty).collect(),
             coefficients: vec![Lanes::ZERO; (design.features() + 1) * problem.outputs()],
-            slopes: problem.slopes(&scores),
+            derivatives: problem.derivatives(&scores),
             scores,
         }
     }
 
     /// Descends until a step gains next to no likelihood.
-    fn settle(&mut self, variance: f32, noise: f32) {
+    fn converge(&mut self, variance: f32, dispersion: f32) {
         let (problem, rows, features) = (self.problem, self.design.rows(), self.design.features());
         let mut penalties = Vec::from_iter(self.penalties.iter().map(|&penalty| penalty / variance));
         penalties.push(Lanes::splat(INTERCEPT_PENALTY));
         let mut scales = Vec::new();
-        for curvatures in self.slopes.curvatures.chunks(rows) {
-            let curvature: Lanes = curvatures.iter().copied().sum();
+        for hessians in self.derivatives.hessians.chunks(rows) {
+            let hessian: Lanes = hessians.iter().copied().sum();
             let spreads = self.spreads.iter().chain(&[1.0]);
             scales.extend(
                 spreads
                     .zip(&penalties)
-                    .map(|(&spread, &penalty)| Lanes::splat(1.0) / (curvature * spread + penalty)),
+                    .map(|(&spread, &penalty)| Lanes::splat(1.0) / (hessian * spread + penalty)),
             );
         }
         let penalties = penalties.repeat(problem.outputs());
-        let [mut pull, mut scaled, mut direction] = [(); 3].map(|()| vec![Lanes::ZERO; scales.len()]);
-        let (mut along, mut bent) = (problem.zeros(), problem.zeros());
+        let [mut gradient, mut scaled, mut direction] = [(); 3].map(|()| vec![Lanes::ZERO; scales.len()]);
+        let (mut along, mut product) = (problem.zeros(), problem.zeros());
         let (mut last_size, mut last_gain) = (Lanes::ZERO, 0.0);
-        let enough = NEGLIGIBLE * noise * (problem.outputs() as f32).max(rows as f32 / 2000.0);
+        let enough = NEGLIGIBLE * dispersion * (problem.outputs() as f32).max(rows as f32 / 2000.0);
         for taken in 0..MOST_STEPS {
-            for (pull, residuals) in pull.chunks_mut(features + 1).zip(self.slopes.residuals.chunks(rows)) {
-                pull[features] = self.design.correlate(&self.means, residuals, &mut pull[..features]);
+            for (gradient, of_rows) in
+                gradient.chunks_mut(features + 1).zip(self.derivatives.gradients.chunks(rows))
+            {
+                gradient[features] = self.design.correlate(&self.means, of_rows, &mut gradient[..features]);
             }
-            for ((pull, &coefficient), &penalty) in pull.iter_mut().zip(&self.coefficients).zip(&penalties) {
-                *pull = *pull - coefficient * penalty;
+            for ((gradient, &coefficient), &penalty) in
+                gradient.iter_mut().zip(&self.coefficients).zip(&penalties)
+            {
+                *gradient = *gradient - coefficient * penalty;
             }
             // Polak and Ribière's rule, which restarts by itself when the likelihood is far from quadratic.
-            let overlap = dot(&pull, &scaled);
+            let overlap = dot(&gradient, &scaled);
             scaled
                 .iter_mut()
-                .zip(pull.iter().zip(&scales))
-                .for_each(|(scaled, (&pull, &scale))| *scaled = pull * scale);
-            let size = dot(&pull, &scaled);
+                .zip(gradient.iter().zip(&scales))
+                .for_each(|(scaled, (&gradient, &scale))| *scaled = gradient * scale);
+            let size = dot(&gradient, &scaled);
             let kept = (size - overlap).over(last_size).map(|kept| kept.max(0.0));
             direction
                 .iter_mut()
@@ -128,15 +130,17 @@ impl<'a> Descent<'a> {
             last_size = size;
 
             score(self.design, &self.means, &direction, &mut along);
-            problem.bend(&self.slopes, &along, &mut bent);
-            let strain: Lanes = direction.iter().zip(&penalties).map(|(&d, &penalty)| d * d * penalty).sum();
-            let slope = dot(&pull, &direction);
-            let longest = Lanes::splat(problem.trusted_step()).over(reach(&along));
-            let step =
-                slope.over(dot(&along, &bent) + strain).zip(longest, |step, most| step.max(-most).min(most));
+            problem.times_hessian(&self.derivatives, &along, &mut product);
+            let penalised: Lanes =
+                direction.iter().zip(&penalties).map(|(&d, &penalty)| d * d * penalty).sum();
+            let slope = dot(&gradient, &direction);
+            let longest = Lanes::splat(problem.trusted_step()).over(largest_size(&along));
+            let step = slope
+                .over(dot(&along, &product) + penalised)
+                .zip(longest, |step, most| step.max(-most).min(most));
             add_scaled(&mut self.coefficients, step, &direction);
             add_scaled(&mut self.scores, step, &along);
-            problem.update(&mut self.slopes, &self.scores);
+            problem.update(&mut self.derivatives, &self.scores);
             let gain = (step * slope).mean() as f32 / 2.0;
             if taken > 0 && gain + last_gain < 2.0 * enough {
                 break;

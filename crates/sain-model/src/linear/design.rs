@@ -141,25 +141,25 @@ impl Design {
         });
     }
 
-    /// Sets each feature's sum of centred value times residual, and returns the residuals' sum.
-    pub(crate) fn correlate(&self, means: &[f32], residuals: &[Lanes], sums: &mut [Lanes]) -> Lanes {
+    /// Sets each feature's sum of centred value times gradient, and returns the gradients' sum.
+    pub(crate) fn correlate(&self, means: &[f32], gradients: &[Lanes], sums: &mut [Lanes]) -> Lanes {
         vectorised!(simd => {
             let mut total = Lanes::ZERO.load(simd);
-            for residual in residuals {
-                total += residual.load(simd);
+            for gradient in gradients {
+                total += gradient.load(simd);
             }
             for (feature, sum) in sums.iter_mut().enumerate() {
                 // Two running sums that take turns hide the latency of addition.
                 let (mut older, mut newer) = (total * -means[feature], Lanes::ZERO.load(simd));
                 match self.feature(feature) {
                     (None, values) => {
-                        for (residual, &value) in residuals.iter().zip(values) {
-                            (older, newer) = (newer, older + residual.load(simd) * value);
+                        for (gradient, &value) in gradients.iter().zip(values) {
+                            (older, newer) = (newer, older + gradient.load(simd) * value);
                         }
                     }
                     (Some(rows), values) => {
                         for (&row, &value) in rows.iter().zip(values) {
-                            (older, newer) = (newer, older + residuals[row as usize].load(simd) * value);
+                            (older, newer) = (newer, older + gradients[row as usize].load(simd) * value);
                         }
                     }
                 }
