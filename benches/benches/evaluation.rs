@@ -65,7 +65,7 @@ fn scoring(criterion: &mut Criterion) {
             let cohort = cohort(task, rows).unwrap();
             let (model, evaluator) =
                 (Oracle(cohort.table().schema(), task), Evaluator::new().resamples(resamples));
-            let score = || evaluator.validate(&model, &cohort, &cohort).unwrap().metrics[&measure];
+            let score = || evaluator.validate_saved(&model, &cohort).unwrap().metrics[&measure];
             group.bench_function(BenchmarkId::new(format!("{rows} rows"), resamples), |bencher| {
                 bencher.iter(|| assert!(on_threads(1, score).value > 0.6));
             });

@@ -243,3 +243,27 @@ fn each_competing_cause_is_scored_and_compared() {
     assert_says(&desk.ok(&format!("{flags} --report r.html")).out, "cause 1: 200 records");
     assert_says(&desk.read("r.html"), "by 70 months");
 }
+
+#[test]
+fn selection_works_with_weights_that_name_columns_and_says_what_it_chose() {
+    let line = |row: usize| {
+        format!(
+            "{:.3},{:.3},{:.3},{}\n",
+            noise(row, 0),
+            noise(row, 1),
+            noise(row, 2),
+            u8::from(noise(row, 0) > 0.5)
+        )
+    };
+    let desk = Desk::with(&format!("a,b,c,y\n{}", String::from_iter((0..90).map(line))), "");
+    for step in ["pearson --least-correlation 0.5", "genetic --population 8 --generations 4"] {
+        let line = format!(
+            "evaluate d.csv --target y --method delta --k 3 --weights b=50,c=0 --folds 3 --select {step}"
+        );
+        let evaluation = &desk.json(&line)[0];
+        let chosen =
+            evaluation["choices"].as_array().unwrap().iter().map(|fold| &fold["choices"][0]["value"]);
+        assert!(Vec::from_iter(chosen) == ["a"; 3] && score(evaluation, "auc") > 0.95, "{step}");
+        assert_says(&desk.ok(&line).out, "3 of 3");
+    }
+}

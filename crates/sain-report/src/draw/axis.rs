@@ -40,6 +40,16 @@ impl Axis {
         }
     }
 
+    /// From 0 to exactly `end`, such as the end of follow-up.
+    pub(crate) fn up_to(label: impl Into<String>, end: f64) -> Self {
+        let mut axis = Self::spanning(label, [0.0, end]);
+        if end > 0.0 {
+            axis.high = end;
+            axis.ticks.retain(|(at, _)| *at <= end * (1.0 + 1e-9));
+        }
+        axis
+    }
+
     /// From 0 to 100%.
     pub(crate) fn share(label: impl Into<String>) -> Self {
         Self::spanning(label, [0.0, 1.0]).in_percent()

@@ -1,7 +1,9 @@
 //! An answer and its caveats in plain words.
 
 use maud::{Markup, html};
-use sain_core::{ClassEstimate, CurvePoint, Estimate, Flag, Prediction, Record, SurvivalEstimate};
+use sain_core::{
+    ClassEstimate, CurvePoint, Estimate, Flag, Neighbour, Observed, Prediction, Record, SurvivalEstimate,
+};
 
 use super::shown::Shown;
 use super::{plain, table};
@@ -16,8 +18,10 @@ const MOST_CAUSES: usize = 6;
 
 /// How a model's answers are put into words.
 pub(super) struct Wording<'a> {
-    /// The outcome's name.
+    /// The name of the outcome's column, or for survival of the event's.
     pub(super) outcome: String,
+    /// Whether that name says what the event is.
+    pub(super) names_event: bool,
     /// Of two classes, the one whose risk is told, with its share of the cohort if that is known.
     pub(super) positive: Option<(&'a str, Option<f64>)>,
     pub(super) times: Vec<f64>,
@@ -74,11 +78,11 @@ impl Wording<'_> {
                     "No risk can be given past {}, when follow-up ends",
                     self.unit.at(curve.follow_up)
                 ),
-                risks => format!(
-                    "Risk of {} event: {}",
-                    if curve.incidence.is_empty() { "the" } else { "any" },
-                    risks.join(", ")
-                ),
+                risks if !curve.incidence.is_empty() => format!("Risk of any event: {}", risks.join(", ")),
+                risks if self.names_event => {
+                    format!("Risk of the event ({}): {}", self.outcome, risks.join(", "))
+                }
+                risks => format!("Risk of the event: {}", risks.join(", ")),
             },
             Estimate::Abstained(reason) => format!("No answer: {reason}"),
         }
@@ -99,7 +103,7 @@ impl Wording<'_> {
 
     fn details(&self, prediction: &Prediction) -> Vec<String> {
         let mut lines = match &prediction.estimate {
-            Estimate::Class(estimate) => self.classes(estimate),
+            Estimate::Class(estimate) => self.classes(estimate, &prediction.neighbours),
             Estimate::Number(estimate) => vec![match estimate.interval {
                 Some(it) => format!(
                     "This patient's own value should lie from {} to {} ({}% interval).",
@@ -126,7 +130,7 @@ impl Wording<'_> {
         lines
     }
 
-    fn classes(&self, estimate: &ClassEstimate) -> Vec<String> {
+    fn classes(&self, estimate: &ClassEstimate, neighbours: &[Neighbour]) -> Vec<String> {
         let (at, mut lines) = (self.class(estimate), Vec::new());
         match estimate.intervals.as_ref().and_then(|intervals| intervals.get(at)) {
             Some(it) => lines.push(format!(
@@ -149,6 +153,10 @@ impl Wording<'_> {
                 number(counts.iter().sum()),
                 number(counts[at])
             ));
+        } else if !neighbours.is_empty() {
+            let has_it = |near: &&Neighbour| matches!(&near.outcome, Some(Observed::Class(class)) if *class == estimate.classes[at]);
+            let count = neighbours.iter().filter(has_it).count();
+            lines.push(format!("Of the {} nearest records, {count} had this outcome.", neighbours.len()));
         }
         // That a rare outcome is unlikely says nothing of one patient.
         if self.positive.is_some_and(|(_, share)| share.is_none_or(|share| share >= 0.2)) {

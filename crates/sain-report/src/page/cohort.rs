@@ -46,6 +46,9 @@ fn summary(column: &Column) -> String {
         (_, Some(numbers)) if numbers.iter().all(|&x| x.is_nan() || x == 0.0 || x == 1.0) => {
             commonest(&column.to_labels(), 1)
         }
+        (_, Some(days)) if *column.kind() == Kind::Date => {
+            quartiles(&days, |day| cell(&Value::Number(day.floor()), &Kind::Date))
+        }
         (_, Some(numbers)) => quartiles(&numbers, |number| cell(&Value::Number(number), column.kind())),
         _ => String::new(),
     }

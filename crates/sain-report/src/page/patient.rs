@@ -236,7 +236,11 @@ impl<'a> PatientReport<'a> {
         let end = self.predictions.iter().find_map(Prediction::survival).map_or(0.0, |curve| curve.horizon);
         let times = if self.times.is_empty() { unit.round_times(end) } else { self.times.clone() };
         Wording {
-            outcome: shorten(self.target.map_or("outcome", |target| target.columns()[0]), 60),
+            outcome: self
+                .target
+                .and_then(|target| target.columns().pop())
+                .map_or("outcome".into(), |name| shorten(name, 60)),
+            names_event: matches!(self.target, Some(Target::Survival { event: Some(name), .. }) if name != "event"),
             positive: positive.map(|class| (class, share(class))),
             main_time: self.times.first().or(times.get(1)).map_or(end, |time| time.min(end)),
             times,
@@ -266,13 +270,17 @@ impl<'a> PatientReport<'a> {
             }
         };
         let votes = self.votes.get(row).filter(|votes| !told.is_level(votes));
+        // Where every neighbour had the same class, their places say nothing of what tells the classes apart.
+        let outcomes = Vec::from_iter(prediction.neighbours.iter().map(|near| &near.outcome));
+        let mixed =
+            records.filter(|_| prediction.class().is_none() || outcomes.iter().any(|it| *it != outcomes[0]));
         let plots = [
             (prediction.survival().and_then(|curve| plot::incidence(curve, unit)), ""),
             (prediction.survival().map(|curve| plot::survival_in(curve, context.curve.as_ref(), unit)), ""),
             (prediction.class().filter(|_| wording.positive.is_none()).map(plot::probabilities), ""),
             (reasons, &caption),
             (
-                records.and_then(|records| plot::neighbours(&patient, prediction, records, &names)),
+                mixed.and_then(|records| plot::neighbours(&patient, prediction, records, &names)),
                 "The leading criteria in which they differ.",
             ),
             (records.and_then(|records| plot::profile(&patient, prediction, records, &names)), ""),

@@ -24,6 +24,9 @@ fn value(value: &Value, kind: &Kind) -> Markup {
             Ok(outline) => html! { (inline(&plot::signal(&outline))) },
             Err(_) => html! {},
         },
+        Value::Text(label) if kind.is_scalar() && label.len() > 12 => {
+            html! { span.words { (shorten(label, 40)) } }
+        }
         _ if kind.is_scalar() => html! { (shorten(&cell(value, kind), 24)) },
         _ => html! { span.words { (shorten(&cell(value, kind), 160)) } },
     }

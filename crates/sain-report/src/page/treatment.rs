@@ -154,7 +154,7 @@ fn arms(comparison: &TreatmentComparison, outcome: &str, unit: &TimeUnit) -> Mar
     html! {
         @if differences.is_empty() { div.answer { p { "There is no comparison, as it needs similar patients in two arms, the first among them." } } }
         @else {
-            (table(["Figure", &column, "In that arm", &format!("With {}", shorten(reference, 30)), "Difference"], differences.iter().take(MOST_LINES).map(difference)))
+            (table(["Figure", &column, "In that arm", &format!("In arm “{}”", shorten(reference, 30)), "Difference"], differences.iter().take(MOST_LINES).map(difference)))
             @if let Some(interval) = differences.iter().find_map(|(_, it)| it.interval) {
                 p.note { "Each " (number(100.0 * interval.level)) "% interval allows for chance, and not for how the treatments were chosen." }
             }

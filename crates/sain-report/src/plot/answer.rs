@@ -54,7 +54,7 @@ pub(crate) fn survival_in(
         "Still without the event",
         [if (0.7..1.0).contains(&least) { least } else { 0.0 }, 1.0],
     );
-    let mut chart = Chart::new("Survival", Axis::spanning(unit.axis_label(), [0.0, end]), y.in_percent());
+    let mut chart = Chart::new("Survival", Axis::up_to(unit.axis_label(), end), y.in_percent());
     if draw_band(&mut chart, Style::FIRST, &own, 1.0, end) {
         chart.key("interval of the chance", Key::Area(Style::FIRST, 0.16));
     }
@@ -94,8 +94,11 @@ fn points(curve: &SurvivalEstimate) -> Vec<(f64, CurvePoint)> {
 
 /// The first six named curves, each for as long as its own patients were followed.
 pub(crate) fn survival_of_arms(curves: &[(&str, &SurvivalEstimate)], unit: &TimeUnit) -> Option<Plot> {
-    let end = |curve: &SurvivalEstimate| curve.borrowed_after.unwrap_or(curve.follow_up);
-    let x = Axis::spanning(unit.axis_label(), [0.0, curves.iter().map(|it| end(it.1)).reduce(f64::max)?]);
+    let end = |curve: &SurvivalEstimate| {
+        let last_event = curve.steps.iter().find(|step| step.probability == 0.0).map(|step| step.time);
+        curve.borrowed_after.or(last_event).unwrap_or(curve.follow_up)
+    };
+    let x = Axis::up_to(unit.axis_label(), curves.iter().map(|it| end(it.1)).reduce(f64::max)?);
     let mut chart = Chart::new("Survival in each arm", x, Axis::share("Still without the event"));
     for (&(name, curve), style) in curves.iter().zip(Style::SERIES) {
         draw_band(&mut chart, style, &points(curve), 1.0, end(curve));
@@ -108,10 +111,8 @@ pub(crate) fn survival_of_arms(curves: &[(&str, &SurvivalEstimate)], unit: &Time
 pub(crate) fn incidence(curve: &SurvivalEstimate, unit: &TimeUnit) -> Option<Plot> {
     let points = curve.incidence.iter().flat_map(|incidence| &incidence.points);
     let most = points.map(|it| it.band.map_or(it.probability, |band| band.high)).reduce(f64::max)?;
-    let (x, y) = (
-        Axis::spanning(unit.axis_label(), [0.0, curve.follow_up]),
-        Axis::spanning("Risk by then", [0.0, most]),
-    );
+    let (x, y) =
+        (Axis::up_to(unit.axis_label(), curve.follow_up), Axis::spanning("Risk by then", [0.0, most]));
     let mut chart = Chart::new("Risk of each cause", x, y.in_percent());
     for (incidence, style) in curve.incidence.iter().zip(Style::SERIES) {
         let points =

@@ -88,7 +88,7 @@ impl Effects {
     }
 
     fn written_size(&self, size: f64) -> String {
-        signed(if self.is_risk { (size * 100.0).round() / 100.0 } else { size })
+        signed(if self.is_risk { (size * 1000.0).round() / 1000.0 } else { size })
     }
 
     pub(crate) fn heading(&self) -> &'static str {
@@ -98,7 +98,7 @@ impl Effects {
     pub(crate) fn caption(&self) -> String {
         let [base, answer] = [self.base, self.answer].map(if self.is_risk { risk } else { number });
         format!(
-            "Before anything is known of the patient, {} is {base}. The bars add up to this patient's {answer}.",
+            "For a typical record, {} is {base}. The bars add up to this patient's {answer}.",
             self.subject
         )
     }

@@ -43,7 +43,7 @@ fn survival_leads_with_risks_in_their_unit_and_stops_at_follow_up() {
         &page,
         &[
             "Patient report: A-17",
-            "event: 20% by 30 days, 50% by 100 days<",
+            "event (died): 20% by 30 days, 50% by 100 days<",
             "past follow-up",
             "median is 100 days",
         ],

@@ -79,7 +79,7 @@ fn tell(answer: &TreatmentAnswer, out: &mut Output) -> Result<()> {
 
     let reference = arms.first().map_or("", |arm| &arm.value);
     let mut grid =
-        Grid::new([column, "", "in that arm", &format!("with {reference}"), "difference", "low", "high"]);
+        Grid::new([column, "", "in that arm", &format!("in arm {reference}"), "difference", "low", "high"]);
     for arm in arms {
         for it in &arm.differences {
             let figures = cells![
