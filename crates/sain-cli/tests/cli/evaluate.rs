@@ -185,6 +185,8 @@ fn a_saved_model_and_a_comparison_take_an_outside_cohort() {
         assert_eq!([score(saved, metric), score(compared, metric)], [score(fresh, metric); 2]);
     }
     assert_says(&desk.ok(&format!("evaluate {HEART} --method tree {flags}")).out, "The two cohorts");
+    desk.copy_rows("cleveland.csv", (0..303).rev(), "own.csv");
+    desk.fails("evaluate m --test own.csv", 1, &["own.csv", "fitted on"]);
     desk.fails("evaluate m", 2, &["--test"]);
     desk.fails("evaluate m --test hungarian.csv --k 3", 2, &["fitted already"]);
 }

@@ -2,6 +2,7 @@
 
 mod answers;
 mod dataset;
+mod fingerprint;
 mod grading;
 mod learned;
 mod method;

@@ -50,6 +50,9 @@ pub struct ModelFile<M = AnyModel> {
     /// The competing causes, if there are any.
     #[serde(default)]
     pub causes: Vec<String>,
+    /// Checksums of the training cohort, by which a test on that very cohort is refused.
+    #[serde(default)]
+    pub(crate) fingerprint: Vec<u64>,
     /// In version 1, some models left the level of their intervals to the file.
     #[serde(default, rename = "level", skip_serializing_if = "Option::is_none")]
     version_1_level: Option<f64>,
@@ -69,6 +72,7 @@ impl<M> ModelFile<M> {
             positive: cohort.outcome().positive_class().map(|at| classes[at].clone()),
             classes,
             causes: cohort.causes().map_or(Vec::new(), |causes| causes.levels().to_vec()),
+            fingerprint: super::fingerprint::of(cohort),
             version_1_level: None,
         }
     }

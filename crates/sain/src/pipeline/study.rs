@@ -1,5 +1,6 @@
 //! An evaluation or a comparison, from the records and a recipe to the scores and the report.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use sain_core::{
@@ -179,7 +180,7 @@ impl<'a> Study<'a> {
     }
 
     /// A study of a saved model on an [`outside`](ModelFile::outside) cohort. Of `recipe` it takes only
-    /// the level, the horizon and the seed.
+    /// the level, the horizon and the seed. The very cohort that the model was fitted on is refused.
     pub fn of_model(
         file: &'a ModelFile,
         outside: &Dataset,
@@ -189,6 +190,15 @@ impl<'a> Study<'a> {
         validation.check(true)?;
         let mut notes = Vec::new();
         let (table, tested) = tested(outside, None, file.model.schema(), &file.target, &mut notes)?;
+        let (known, checksums) =
+            (HashSet::<&u64>::from_iter(&file.fingerprint), super::fingerprint::of(&tested));
+        if !checksums.is_empty() && checksums.iter().all(|checksum| known.contains(checksum)) {
+            let error = Error::data(
+                "these are the records that the model was fitted on",
+                "test it on other patients",
+            );
+            return Err(outside.located(error));
+        }
         let validation = Validation {
             positive: validation.positive.clone().or(file.positive.clone()),
             ..validation.clone()
