@@ -15,6 +15,24 @@ enum Comparison {
     Own(OwnDistance),
 }
 
+/// What a criterion's words hold and how they are compared, for an index that bounds the distances.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Geometry {
+    /// Pairs of `f32`. A Euclidean distance `d` makes the term `d / (d + typical)`.
+    Point {
+        /// The distance between a typical pair.
+        typical: f64,
+    },
+    /// The number of bits, then the bits. The term is the share that differ.
+    Bits,
+    /// A [`SparseVector`](sain_metric::SparseVector). The term is one less the cosine, and at most 1.
+    Text,
+    /// The number of members, then their hashes. The term is Jaccard's distance.
+    Set,
+    /// Anything else.
+    Other,
+}
+
 /// A fitted criterion whose cell is a run of words: a signal, image, text or the like, or any
 /// column with a user's own distance. No words is missing.
 ///
@@ -94,6 +112,16 @@ impl ComplexCriterion {
     /// Whether a cell is the given vector at length 1, and so is quickly made again.
     pub fn is_direction(&self) -> bool {
         matches!(&self.comparison, Comparison::Rich(rich) if rich.is_direction())
+    }
+
+    /// What its words hold.
+    pub fn geometry(&self) -> Geometry {
+        if let Comparison::Rich(rich) = &self.comparison { rich.geometry() } else { Geometry::Other }
+    }
+
+    /// The term for a record that lacks the criterion, or `None` if it is then left out.
+    pub fn gap(&self, is_query_missing: bool) -> Option<f64> {
+        if is_query_missing { self.both_missing } else { self.one_missing }
     }
 
     /// A rough time for one distance, in nanoseconds, by which cheap criteria go first.

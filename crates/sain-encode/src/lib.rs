@@ -27,7 +27,7 @@ mod summary;
 mod upkeep;
 mod valid;
 
-pub use complex::{ComplexCriterion, ComplexProbe};
+pub use complex::{ComplexCriterion, ComplexProbe, Geometry};
 pub use dense::{Dense, DenseColumn, FittedDense, Scaling};
 pub use fitted::{Criterion, FittedMetric};
 pub use metric::Metric;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::coder::{Coder, PointEncoder, counted};
 use super::sample::{middle, sample};
 use super::series::Series;
+use crate::Geometry;
 use crate::valid::{Valid, is_positive, valid};
 
 /// The typical distance is the median over each sampled cell and the few that follow it.
@@ -71,6 +72,18 @@ impl RichCriterion {
 
     pub(crate) fn is_direction(&self) -> bool {
         matches!(self.coder, Coder::Point(PointEncoder::Embedding(_)))
+    }
+
+    pub(crate) fn geometry(&self) -> Geometry {
+        match (&self.coder, self.typical) {
+            (Coder::Point(_), Some(typical)) if (1e-12..1e12).contains(&typical) => {
+                Geometry::Point { typical }
+            }
+            (Coder::Bits(_) | Coder::BinaryImage(_), None) => Geometry::Bits,
+            (Coder::Text(_), None) => Geometry::Text,
+            (Coder::Set(_), None) => Geometry::Set,
+            _ => Geometry::Other,
+        }
     }
 
     /// Roughly the nanoseconds that an exact distance takes.

@@ -46,10 +46,12 @@ impl Length {
     fn numbers(self, value: &Value) -> Result<Vec<f64>> {
         let Value::Vector(numbers) = value else { return Err(unsuited(value, "a vector")) };
         self.check(numbers.len(), "numbers")?;
-        if !numbers.iter().all(|number| number.is_finite()) {
+        // Sizes sort as their bits do, with NaN last, and whole numbers are far quicker to compare.
+        let largest = f64::from_bits(numbers.iter().map(|number| number.abs().to_bits()).max().unwrap_or(0));
+        if !largest.is_finite() {
             return Err(Error::data("the vector holds a number that is not finite", "mend the cell"));
         }
-        let largest = divisor(numbers.iter().fold(0.0, |largest, number| number.abs().max(largest)));
+        let largest = divisor(largest);
         Ok(numbers.iter().map(|number| number / largest).collect())
     }
 
@@ -80,9 +82,10 @@ impl Encoder for Direction {
     }
 
     fn encode(&self, value: &Value) -> Result<Vec<f64>> {
-        let numbers = self.0.numbers(value)?;
+        let mut numbers = self.0.numbers(value)?;
         let length = divisor(numbers.iter().map(|number| number * number).sum::<f64>().sqrt());
-        Ok(numbers.iter().map(|number| number / length).collect())
+        numbers.iter_mut().for_each(|number| *number /= length);
+        Ok(numbers)
     }
 }
 

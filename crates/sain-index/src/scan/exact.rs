@@ -5,6 +5,7 @@ use sain_encode::{ComplexProbe, Point, ScalarCriterion};
 use sain_metric::{GRID_SHIFT, MissingRule, Total};
 
 use super::Scan;
+use super::rich::Floors;
 use super::shape::{Form, Shape};
 use super::vector::Lookahead;
 use crate::segment::{GROUP, Segment, set_bits};
@@ -92,6 +93,7 @@ pub(super) struct Exact<'a> {
     /// The last record whose other terms were added, and its total. Copies of a record lie side by side.
     last: Option<(&'a Segment, &'a [u8], Total)>,
     probes: Vec<ComplexProbe<'a>>,
+    pub(super) floors: Floors,
 }
 
 impl<'a> Exact<'a> {
@@ -111,7 +113,7 @@ impl<'a> Exact<'a> {
         }
         let probes =
             scan.complexes.iter().map(|&(complex, slot, _)| complex.probe(&query.complexes[slot])).collect();
-        Self { groups, others, left_out, last: None, probes }
+        Self { groups, others, left_out, last: None, probes, floors: Floors::default() }
     }
 
     /// Whether vector code adds every term.
@@ -229,11 +231,14 @@ impl<'a> Exact<'a> {
         reach: f64,
     ) -> Option<f64> {
         let allowance = |total: &Total| (reach + ROUNDING) * total.shared(scan.weights) - total.sum;
-        if allowance(&total) < 0.0 {
+        if allowance(&total) < self.floors.at(position) {
             return None;
         }
         if !self.others.is_empty() {
             total = self.with_others(scan, segment, position, total);
+            if allowance(&total) < self.floors.at(position) {
+                return None;
+            }
         }
         for (&(complex, slot, weight), probe) in scan.complexes.iter().zip(&mut self.probes) {
             // The margin outweighs the rounding of the term to the grid, however small its weight.

@@ -7,12 +7,15 @@
 //! 2. a record's four-bit codes, looked up in the query's [`tables`] ([`kernel`]);
 //! 3. its byte per criterion ([`fine`]);
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
+//!
+//! Vectors, texts, sets and bit strings have bounds of their own ([`rich`]).
 
 mod accepted;
 mod exact;
 mod fine;
 mod kernel;
 mod ranges;
+mod rich;
 mod seed;
 mod shape;
 mod summary;
@@ -47,6 +50,7 @@ const CELLS_PER_BATCHED_QUERY: usize = 1 << 15;
 #[derive(Default)]
 pub(crate) struct Aids {
     coordinates: OnceLock<Vec<f64>>,
+    rich: rich::Aids,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +83,13 @@ struct Pursuit<'a> {
     collector: Collector,
 }
 
+impl Pursuit<'_> {
+    /// How much the scalar criteria may add to a distance that is still within reach.
+    fn scalar_reach(&self) -> f64 {
+        (self.collector.reach() - self.exact.floors.least).max(0.0)
+    }
+}
+
 impl<'a> Scan<'a> {
     pub(crate) fn new(
         repository: &'a Repository,
@@ -109,7 +120,8 @@ impl<'a> Scan<'a> {
         let wanted = (BATCH_CELLS / self.weights.len())
             .min(self.repository.len() * self.weights.len() / CELLS_PER_BATCHED_QUERY)
             .clamp(4, most);
-        let batches = queries.div_ceil(wanted).next_multiple_of(rayon::current_num_threads());
+        let batches =
+            queries.div_ceil(rich::batch_size(self, wanted)).next_multiple_of(rayon::current_num_threads());
         self.search.batch.unwrap_or(queries.div_ceil(batches.max(1))).clamp(1, queries.max(1))
     }
 
@@ -134,6 +146,9 @@ impl<'a> Scan<'a> {
         let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
         let scratch = &mut Scratch::new();
         for (at, segment) in self.repository.segments.iter().enumerate() {
+            if rich::search(self, level, at, &mut pursuits) {
+                continue;
+            }
             let mut sweeps: Vec<Sweep> =
                 pursuits.iter_mut().map(|pursuit| Sweep::new(self, level, at, pursuit, scratch)).collect();
             let (turn, tiles) = (turn_tiles(segment), segment.block_count().div_ceil(TILE_BLOCKS));

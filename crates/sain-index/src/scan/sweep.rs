@@ -185,7 +185,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
         let Some(bounds) = self.bounds.as_mut().filter(|_| self.pursuit.collector.reach() < 1.0) else {
             return self.score_all(tiles, scratch);
         };
-        let reach = self.pursuit.collector.reach();
+        let reach = self.pursuit.scalar_reach();
         let (Some(limit), is_remade) = bounds.tables.limit(level, reach) else { return };
         if is_remade && segment.block_count() >= LEAST_BOUNDED_BLOCKS {
             bounds.choose_block_bounds(level, segment, &self.pursuit.shapes, reach, limit);
@@ -222,7 +222,7 @@ impl<'s, 'a> Sweep<'s, 'a> {
         if let Some(fine) = self.bounds.as_ref().and_then(|bounds| bounds.fine.as_ref()) {
             announce(level, &segment.codes().fine, width, survivors);
             std::mem::swap(&mut ready, &mut self.awaiting_fine);
-            fine.retain(level, segment, self.pursuit.collector.reach(), &mut ready);
+            fine.retain(level, segment, self.pursuit.scalar_reach(), &mut ready);
         }
         announce_cells(self.scan, level, segment, &ready);
         self.awaiting_exact = ready;

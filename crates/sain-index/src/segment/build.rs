@@ -3,10 +3,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use sain_core::{Result, Table};
-use sain_encode::{FittedMetric, ScalarCriterion};
+use sain_encode::{FittedMetric, Geometry, ScalarCriterion};
 
 use super::array::Ragged;
-use super::{Body, Codes, Kept, Packed, Roster, Segment};
+use super::{Body, Codes, Kept, Packed, Roster, Segment, Sketch};
 
 impl Segment {
     /// Lays out a table that is conformed to the repository's schema. It has at least one row, and its ids rise.
@@ -18,20 +18,32 @@ impl Segment {
             indices.par_iter().zip(&scalars).map(|(&at, scalar)| scalar.cells(&columns[at])).collect();
         let (codes, [order, positions]) = Codes::new(&scalars, &weights, &cells, table.len());
 
-        let (mut originals, mut words) = (Vec::new(), Vec::new());
+        let (mut originals, mut words, mut sketches) = (Vec::new(), Vec::new(), Vec::new());
         for (at, complex) in metric.complexes() {
             let (cells, original) = (complex.cells(&columns[at])?, Kept::new(&columns[at])?);
             let is_derived = complex.is_direction() && !matches!(original, Kept::Values(_));
             let cell = |position: usize| bytemuck::cast_slice(&cells[order[position] as usize]);
             words.push((!is_derived).then(|| Ragged::new(order.len(), cell)));
             originals.push(original);
+            let vectors =
+                || Vec::from_iter(order.iter().map(|&row| bytemuck::cast_slice(&cells[row as usize])));
+            let is_point = matches!(complex.geometry(), Geometry::Point { .. });
+            sketches.push(if is_point { Sketch::new(&vectors()) } else { None });
         }
         let annotations =
             columns[metric.criteria().len()..].par_iter().map(|column| Kept::new(column).map(Arc::new));
         let distinct = scalars.par_iter().zip(&cells).map(|(scalar, cells)| distinct(scalar, cells));
         let roster = Roster::new(table.ids(), &order, distinct.collect());
         let cells = Packed::new(&Vec::from_iter(cells.iter().map(|cells| &cells[..])), &positions);
-        let body = Body { cells, originals, words, codes, aids: Default::default() };
+        let body = Body {
+            cells,
+            originals,
+            words,
+            sketches,
+            codes,
+            remade: Default::default(),
+            aids: Default::default(),
+        };
         Ok(Self::new(roster, annotations.collect::<Result<_>>()?, body))
     }
 }

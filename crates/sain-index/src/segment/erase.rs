@@ -41,7 +41,9 @@ impl Segment {
             cells: old.cells.clone(),
             originals: old.originals.iter().map(erased).collect(),
             words: old.words.iter().map(|words| Some(words.as_ref()?.without(&positions))).collect(),
+            sketches: old.sketches.iter().map(|sketch| Some(sketch.as_ref()?.without(&positions))).collect(),
             codes: old.codes.clone(),
+            remade: Default::default(),
             aids: Default::default(),
         };
         positions.iter().for_each(|&position| body.cells.erase(position as usize));

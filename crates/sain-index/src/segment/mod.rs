@@ -1,6 +1,7 @@
 //! An immutable run of records, laid out for the scan.
 
 mod array;
+mod axes;
 mod bins;
 mod build;
 mod bundles;
@@ -12,6 +13,7 @@ mod order;
 mod packed;
 mod residual;
 mod roster;
+mod sketch;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -29,6 +31,7 @@ pub(crate) use self::codes::{Bitmap, Codes, StageCodes};
 pub(crate) use self::kept::{Identifiers, Kept, NOBODY, group_digest, pseudonym};
 pub(crate) use self::packed::{GROUP, Packed};
 pub(crate) use self::roster::{Mask, Roster};
+pub(crate) use self::sketch::{Chunk, Coded, NO_RECORD, SKETCH_ROWS, SKETCH_TILE, STAGE_AXES, Sketch};
 use crate::scan::Aids;
 use crate::store::Source;
 
@@ -75,7 +78,12 @@ pub(crate) struct Body {
     pub(crate) originals: Vec<Kept>,
     /// The same as they are compared, by position, unless that is quickly made from the originals.
     words: Vec<Option<Ragged>>,
+    /// For those of them that are vectors, where there are enough.
+    pub(crate) sketches: Vec<Option<Sketch>>,
     pub(crate) codes: Codes,
+    /// The words that were made from the originals, where no sketch spares most of them being read.
+    #[serde(skip)]
+    remade: OnceLock<Vec<OnceLock<Vec<Vec<u64>>>>>,
     #[serde(skip)]
     pub(crate) aids: Aids,
 }
@@ -84,7 +92,8 @@ impl Body {
     pub(crate) fn fits(&self, rows: usize, metric: &FittedMetric) -> bool {
         let (scalars, complexes) = (metric.scalars().count(), metric.complexes().count());
         self.cells.has_shape(rows, scalars)
-            && [self.originals.len(), self.words.len()] == [complexes; 2]
+            && [self.originals.len(), self.words.len(), self.sketches.len()] == [complexes; 3]
+            && self.sketches.iter().flatten().all(|sketch| sketch.has_rows(rows))
             && self.originals.iter().all(|kept| kept.has_rows(rows))
             && self.codes.has_shape(rows, scalars)
     }
@@ -145,12 +154,16 @@ impl Segment {
     #[inline]
     pub(crate) fn words(&self, criterion: &ComplexCriterion, slot: usize, position: usize) -> Cow<'_, [u64]> {
         let body = self.body();
-        match &body.words[slot] {
-            Some(words) => bytemuck::try_cast_slice(words.get(position)).unwrap_or_default().into(),
-            None => criterion
-                .cell(&body.originals[slot].get(self.roster.rank(position)))
-                .unwrap_or_default()
-                .into(),
+        let remake = |position| {
+            criterion.cell(&body.originals[slot].get(self.roster.rank(position))).unwrap_or_default()
+        };
+        match (&body.words[slot], &body.sketches[slot]) {
+            (Some(words), _) => bytemuck::try_cast_slice(words.get(position)).unwrap_or_default().into(),
+            (None, Some(_)) => remake(position).into(),
+            (None, None) => {
+                let remade = body.remade.get_or_init(|| vec![OnceLock::new(); body.words.len()]);
+                remade[slot].get_or_init(|| (0..self.rows()).map(remake).collect())[position][..].into()
+            }
         }
     }
 
