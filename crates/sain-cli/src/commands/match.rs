@@ -30,6 +30,9 @@ pub(crate) struct Pair {
     /// Columns in which a control must equal its treated patient
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     exact: Vec<String>,
+    /// Match on the distance alone, even where the sides differ enough for a propensity score
+    #[arg(long)]
+    no_propensity: bool,
     /// Where to write the matched rows, after a column `pair`
     #[arg(short, long, value_name = "OUT.csv")]
     output: PathBuf,
@@ -50,7 +53,8 @@ fn holds_matched_rows(start: &[u8]) -> bool {
 
 impl Pair {
     pub(crate) fn run(&self, out: &mut Output, seed: u64) -> Result<()> {
-        let mut matching = Matching::new(&self.treated)?.exact(&self.exact).seed(seed);
+        let mut matching =
+            Matching::new(&self.treated)?.exact(&self.exact).propensity(!self.no_propensity).seed(seed);
         if let Some(k) = self.k {
             matching = matching.k(k);
         }

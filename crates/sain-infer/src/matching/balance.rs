@@ -62,6 +62,16 @@ pub(super) fn table(criteria: &Table, before: [&Side; 2], sets: &[Set]) -> Vec<B
     criteria.columns().par_iter().flat_map_iter(of_column).collect()
 }
 
+/// Whether some criterion is unbalanced before matching, by more than three standard errors.
+pub(super) fn sides_differ(criteria: &Table, sides: [&Side; 2]) -> bool {
+    const FEWEST_PATIENTS: usize = 20;
+    let error = sides.iter().map(|side| (side.patients as f64).recip()).sum::<f64>().sqrt();
+    let differs =
+        |line: Balance| line.before.standardised.is_some_and(|it| it.abs() > Balance::LIMIT.max(3.0 * error));
+    sides.iter().all(|side| side.patients >= FEWEST_PATIENTS)
+        && table(criteria, sides, &[]).into_iter().any(differs)
+}
+
 /// Gives each line's name, and each row's value there, which is NaN if it is unknown.
 fn for_each_line(column: &Column, mut take: impl FnMut(String, &dyn Fn(usize) -> f64)) {
     if let Some(labels) = column.labels() {

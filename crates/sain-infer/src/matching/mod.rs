@@ -1,6 +1,7 @@
 //! Matched controls for treated patients.
 
 mod balance;
+mod gauge;
 mod order;
 mod pairing;
 
@@ -16,6 +17,7 @@ use sain_stats::Patients;
 use serde::{Deserialize, Serialize};
 
 pub use balance::{Balance, Gap};
+use gauge::Gauge;
 use pairing::{Pairing, Set};
 
 /// Finds each treated patient up to k similar controls, and uses each control once.
@@ -43,6 +45,7 @@ pub struct Matching {
     k: usize,
     caliper: Option<f64>,
     exact: Vec<String>,
+    propensity: bool,
     metric: Metric,
     seed: u64,
     progress: Progress,
@@ -53,7 +56,16 @@ impl Matching {
     /// the controls, unless that cell is missing.
     pub fn new(treated: impl ToString) -> Result<Self> {
         let (treated, (exact, metric, progress)) = (treated.to_string().parse()?, Default::default());
-        Ok(Self { treated, k: 1, caliper: None, exact, metric, seed: DEFAULT_SEED, progress })
+        Ok(Self {
+            treated,
+            k: 1,
+            caliper: None,
+            exact,
+            propensity: true,
+            metric,
+            seed: DEFAULT_SEED,
+            progress,
+        })
     }
 
     /// Sets the most controls for each treated patient.
@@ -70,6 +82,12 @@ impl Matching {
     pub fn exact<S: Into<String>>(mut self, columns: impl IntoIterator<Item = S>) -> Self {
         self.exact.extend(columns.into_iter().map(Into::into));
         self
+    }
+
+    /// Sets whether a propensity score counts as much as the distance, as it does by default where the sides
+    /// differ by more than chance and the metric names no weights. The caliper then limits both.
+    pub fn propensity(self, propensity: bool) -> Self {
+        Self { propensity, ..self }
     }
 
     /// Sets the scales, weights and missing rule of the distance.
@@ -106,16 +124,20 @@ impl Matching {
         // Exact columns add nothing to any pair's distance, and would only dilute it.
         let inexact = criteria.retain(|column| exact.iter().all(|it| it.name() != column.name()));
         let measured = if inexact.columns().is_empty() { &criteria } else { &inexact };
-        let metric = self.metric.fit(measured)?;
+        let [treated, controls] = [treated, controls].map(|rows| Side::new(rows, &patients));
+        let may_score =
+            self.propensity && self.metric.named_weights().is_empty() && measured.columns().len() > 1;
+        let sides = (may_score && balance::sides_differ(measured, [&treated, &controls]))
+            .then_some([&treated.rows[..], &controls.rows]);
+        let gauge = Gauge::new(measured, &self.metric, sides)?;
 
-        let mut pairing = Pairing::new(self, &metric, measured, &patients, treated.len());
+        let mut pairing = Pairing::new(self, &gauge, &patients, treated.rows.len());
         let mut sets = Vec::new();
-        for [treated, controls] in strata(&criteria, &exact, [&treated, &controls])? {
+        for [treated, controls] in strata(&criteria, &exact, [&treated.rows, &controls.rows])? {
             sets.extend(pairing.pair(&treated, &controls)?);
         }
         sets.sort_by(|a, b| a.controls[0].1.total_cmp(&b.controls[0].1).then(a.treated.cmp(&b.treated)));
 
-        let [treated, controls] = [treated, controls].map(|rows| Side::new(rows, &patients));
         let unmatched = treated.rows.iter().filter(|&&row| !pairing.is_used(row));
         let mut unmatched = Vec::from_iter(unmatched.map(|&row| table.ids()[row]));
         unmatched.sort_unstable();
@@ -130,8 +152,14 @@ impl Matching {
             balance: balance::table(&criteria, [&treated, &controls], &sets),
             sets: sets.iter().map(set).collect(),
             unmatched,
-            notes: metric.notes().to_vec(),
+            notes: gauge.metric.notes().to_vec(),
         };
+        if gauge.has_propensity() {
+            matched.notes.push(
+                "the sides differ, so controls are chosen by a propensity score and the distance together"
+                    .into(),
+            );
+        }
         matched.add_notes(&table, table.len() - treated.rows.len() - controls.rows.len());
         Ok(matched)
     }

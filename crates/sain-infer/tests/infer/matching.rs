@@ -57,7 +57,7 @@ fn the_matches_are_those_of_a_plain_greedy_scan() {
         }
         let expected: HashSet<Vec<u64>> =
             turns.into_iter().map(|it| it.1).filter(|set| set.len() > 1).collect();
-        let matched = treated().k(k).caliper(caliper).exact(["site"]).fit(&table).unwrap();
+        let matched = treated().propensity(false).k(k).caliper(caliper).exact(["site"]).fit(&table).unwrap();
         assert_eq!(HashSet::from_iter(sets(&matched)), expected);
         assert_eq!(matched.sets.len() + matched.unmatched.len(), matched.treated);
     }
@@ -113,6 +113,29 @@ fn matching_restores_balance() {
     let matched = treated().caliper(0.02).fit(&study(3000, 1e9)).unwrap();
     assert!(matched.balance[0].before.standardised.unwrap() > 1.0);
     assert!(matched.balance.iter().all(|balance| balance.is_balanced()), "{:?}", matched.balance);
+}
+
+#[test]
+fn the_one_criterion_in_twenty_that_decided_treatment_is_balanced() {
+    let rng = &mut rng(3);
+    let criteria = Vec::from_iter((0..20).map(|_| Vec::from_iter((0..1500).map(|_| rng.random::<f64>()))));
+    let drug = unit("drug", criteria[0].iter().map(|x| f64::from(rng.random_bool(0.4 * x * x))));
+    let columns = criteria.iter().enumerate().map(|(at, cells)| unit(&format!("c{at}"), cells.clone()));
+    let table = Table::new(columns.chain([drug])).unwrap();
+    let after = |matching: Matching| matching.fit(&table).unwrap().balance[0].after.standardised.unwrap();
+    let (plain, scored) = (after(treated().propensity(false)), after(treated()));
+    assert!(plain > 0.3 && scored.abs() < 0.1, "{plain}, {scored}");
+
+    // The caliper and the distances are still those of the criteria alone.
+    let matched = treated().k(2).caliper(0.19).fit(&table).unwrap();
+    assert!(!matched.sets.is_empty() && !matched.unmatched.is_empty());
+    for (set, hit) in matched.sets.iter().flat_map(|set| set.controls.iter().map(move |hit| (set, hit))) {
+        let apart =
+            |cells: &Vec<f64>| (cells[set.treated.0 as usize] - cells[hit.id.0 as usize]).abs() / 20.0;
+        assert!(
+            (criteria.iter().map(apart).sum::<f64>() - hit.distance).abs() < 1e-9 && hit.distance <= 0.19
+        );
+    }
 }
 
 #[test]
