@@ -26,6 +26,7 @@ CODES = [f"LAB{code:02}" for code in range(20)]
 EVENTS_A_PATIENT = 2000
 GROUP_ROWS = 1_000_000
 DAYS = 400
+REPEATS = 5
 START = datetime.date(2020, 1, 1)
 AS_OF = datetime.date(2021, 1, 1)
 SUMMARIES = ["first", "last", "mean", "min", "max", "slope", "count", "since"]
@@ -51,7 +52,7 @@ def write_events(path: Path, events: int, by_time: bool) -> None:
 
 
 def summarise(path: Path, streams: bool) -> pl.DataFrame:
-    """A row for each patient and code. It trusts that the events are in the order of time, which sain does not."""
+    """A record for each patient. It trusts that the events are in the order of time, which sain does not."""
     day, value = pl.col("day"), pl.col("value")
     days = (pl.col("time") - datetime.datetime.combine(AS_OF, datetime.time())).dt.total_microseconds() / 86_400e6
     events = pl.scan_parquet(path).with_columns(day=days, value=pl.col("numeric_value").cast(pl.Float64))
@@ -72,9 +73,9 @@ def summarise(path: Path, streams: bool) -> pl.DataFrame:
         )
     )
     slope = (pl.col("product") - day * pl.col("mean")) / (pl.col("square") - day * day)
-    return sums.with_columns(slope=slope, since=-pl.col("since")).collect(
-        engine="streaming" if streams else "in-memory"
-    )
+    summaries = sums.with_columns(slope=slope, since=-pl.col("since"))
+    by_code = summaries.collect(engine="streaming" if streams else "in-memory")
+    return by_code.pivot("code", index="subject_id", values=SUMMARIES)
 
 
 def main() -> None:
@@ -88,20 +89,24 @@ def main() -> None:
     if not args.path.exists():
         write_events(args.path, args.events, args.by_time)
 
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "records.csv"
-        said = subprocess.check_output([args.program, args.path, str(AS_OF), output], text=True)
-        ours = pl.read_csv(output, infer_schema_length=None).sort("subject_id")
-    start = time.perf_counter()
-    theirs = summarise(args.path, streams=not args.in_memory)
-    seconds = time.perf_counter() - start
+    # They take turns, as whichever reads the file first also waits for the disk.
+    own, peers = [], []
+    for _ in range(REPEATS):
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / "records.csv"
+            said = subprocess.check_output([args.program, args.path, str(AS_OF), output], text=True)
+            ours = pl.read_csv(output, infer_schema_length=None)
+        own.append(float(said.split()[0]))
+        start = time.perf_counter()
+        theirs = summarise(args.path, streams=not args.in_memory)
+        peers.append(time.perf_counter() - start)
 
+    ours, theirs = ours.sort("subject_id"), theirs.sort("subject_id")
     for code in CODES:
-        expected = theirs.filter(pl.col("code") == code).sort("subject_id")
         for summary in SUMMARIES:
-            np.testing.assert_allclose(ours[f"{code}_{summary}"], expected[summary], rtol=1e-6, atol=1e-6)
-    own = float(said.split()[0])
-    sys.stdout.write(f"sain {own:.2f} s, polars {pl.__version__} {seconds:.2f} s: {seconds / own:.1f} times\n")
+            np.testing.assert_allclose(ours[f"{code}_{summary}"], theirs[f"{summary}_{code}"], rtol=1e-6, atol=1e-6)
+    ratio: float = np.median(peers) / np.median(own)
+    sys.stdout.write(f"sain {np.round(own, 2)} s, polars {pl.__version__} {np.round(peers, 2)} s: {ratio:.1f} times\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-use sain_core::{Kind, Role, Table, Target, Value};
+use sain_core::{Table, Target, Value};
 use sain_io::{Reader, Visits, write_csv};
 
 use crate::{assert_noted, assert_refused, cells, read};
@@ -186,6 +186,6 @@ fn physionet_gives_a_record_for_each_stay() {
     assert_noted(&records, "Length_of_stay, Survival");
     let counts = records.columns().iter().filter(|column| column.name().ends_with("_count"));
     assert_eq!(counts.map(|column| column.numbers().unwrap().iter().sum::<f64>()).sum::<f64>(), 369_457.0);
-    let key = records.column_with_role(Role::Key).unwrap();
-    assert_eq!((key.kind(), key.get(0)), (&Kind::Nominal, "132539".into()));
+    let key = records.column_with_role(sain_core::Role::Key).unwrap();
+    assert_eq!((key.kind(), key.get(0)), (&sain_core::Kind::Nominal, "132539".into()));
 }
