@@ -33,4 +33,4 @@ pub use familiarity::Familiarity;
 pub use repository::Repository;
 pub use search::{Hit, Matches, Search};
 pub use shard::PartialAnswer;
-pub use store::{Format, Indexed, Indexer, Writer, check_output, write_output, write_private};
+pub use store::{Format, Indexed, Indexer, Writer, check_output, write_output};

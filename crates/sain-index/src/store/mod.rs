@@ -22,7 +22,7 @@ use sain_encode::Distances;
 pub use self::format::Format;
 pub use self::indexer::{Indexed, Indexer};
 use self::manifest::{Draft, State, clean_up, unfinished};
-pub use self::output::{check_output, write_output, write_private};
+pub use self::output::{check_output, write_output};
 pub(crate) use self::segment_file::Source;
 pub use self::writer::Writer;
 use crate::Repository;

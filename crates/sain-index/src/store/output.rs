@@ -57,11 +57,6 @@ pub fn check_output(path: impl AsRef<Path>, kind: &str, is_own_kind: impl Fn(&[u
     replaceable(path.as_ref(), kind, is_own_kind).map(drop)
 }
 
-/// As [`write_output`], for a caller that has decided to replace whatever file is there.
-pub fn write_private(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    write_output(path, bytes, "a file", |_| true)
-}
-
 /// The file that `path` leads to, or `None` for a device or pipe, which a rename would replace.
 fn replaceable(path: &Path, kind: &str, is_own_kind: impl Fn(&[u8]) -> bool) -> Result<Option<PathBuf>> {
     let failed = |error| Error::io(path, error);
