@@ -101,6 +101,13 @@ impl ScalarCriterion {
         }
     }
 
+    /// [`Self::coordinate`] of each cell, which on a rank scale is quicker than one by one.
+    #[inline]
+    pub fn coordinates<const N: usize>(&self, cells: [f64; N]) -> [f64; N] {
+        let Coding::Scaled(scale) = &self.coding else { return cells };
+        if self.extends { scale.units(cells) } else { cells.map(|cell| self.bounded(cell)) }
+    }
+
     /// The coordinate, moved into [0, 1] if it is on a scale. Two of these are never further apart than their cells.
     #[inline]
     pub fn bounded(&self, cell: f64) -> f64 {

@@ -68,20 +68,16 @@ impl FittedScale {
     pub(crate) fn unit(&self, x: f64) -> f64 {
         match self {
             Self::Linear { low, high } => ((x - low) * (high - low).recip()).clamp(-FARTHEST, FARTHEST),
-            Self::Rank { .. } if x.is_nan() => x,
-            Self::Rank { values, ranks } => {
-                let next = values.partition_point(|&value| value <= x);
-                match (values.get(next.wrapping_sub(1)..=next), ranks.get(next.wrapping_sub(1)..=next)) {
-                    (Some(&[left, right]), Some(&[low, high])) => {
-                        (low + (x - left) / (right - left) * (high - low)).min(high)
-                    }
-                    _ => {
-                        let (low, high) = self.ends();
-                        let beyond = (x - if next > 0 { high } else { low }) / (high - low);
-                        (f64::from(next > 0) + beyond).clamp(-FARTHEST, FARTHEST)
-                    }
-                }
-            }
+            Self::Rank { values, ranks } => ranks_of(values, ranks, [x])[0],
+        }
+    }
+
+    /// [`Self::unit`] of each.
+    #[inline]
+    pub(crate) fn units<const N: usize>(&self, cells: [f64; N]) -> [f64; N] {
+        match self {
+            Self::Linear { .. } => cells.map(|x| self.unit(x)),
+            Self::Rank { values, ranks } => ranks_of(values, ranks, cells),
         }
     }
 
@@ -100,6 +96,32 @@ impl FittedScale {
             Self::Rank { values, .. } => values.get(values.partition_point(|&value| value < x)) == Some(&x),
         }
     }
+}
+
+/// The cells' binary searches go in step, so that each waits for memory while the others do.
+#[inline]
+fn ranks_of<const N: usize>(values: &[f64], ranks: &[f64], mut cells: [f64; N]) -> [f64; N] {
+    let (mut lefts, mut span) = ([0; N], values.len());
+    while span > 1 {
+        let half = span / 2;
+        for (left, &x) in lefts.iter_mut().zip(&cells) {
+            *left = std::hint::select_unpredictable(values[*left + half] <= x, *left + half, *left);
+        }
+        span -= half;
+    }
+    let (first, last) = (values[0], values[values.len() - 1]);
+    for (x, at) in cells.iter_mut().zip(lefts) {
+        *x = match (values.get(at..at + 2), ranks.get(at..at + 2)) {
+            _ if *x < first => ((*x - first) / (last - first)).max(-FARTHEST),
+            (Some(&[left, right]), Some(&[low, high])) => {
+                let rank = low + (*x - left) / (right - left) * (high - low);
+                // Unlike `min`, this keeps a NaN.
+                if rank > high { high } else { rank }
+            }
+            _ => (1.0 + (*x - last) / (last - first)).min(FARTHEST),
+        };
+    }
+    cells
 }
 
 impl Valid for FittedScale {

@@ -58,8 +58,8 @@ impl Collector {
                 let Some(&(last, _)) = self.nearest.peek().filter(|_| self.nearest.len() == k) else {
                     return;
                 };
-                if f64::from_bits(last) < self.reach {
-                    self.reach = f64::from_bits(last);
+                self.tighten(f64::from_bits(last));
+                if self.others.first().is_some_and(|tied| tied.0 > last) {
                     self.others.clear();
                 }
                 self.others.extend(dropped.filter(|&(distance, _)| self.keeps_ties && distance == last));

@@ -12,13 +12,14 @@ use fearless_simd::Level;
 #[derive(Clone, Copy, Debug)]
 pub struct Engine {
     pub(crate) level: Option<Level>,
+    pub(crate) threads: Option<usize>,
     name: &'static str,
 }
 
 impl Engine {
     /// Computes every distance, one criterion at a time. It is the reference in tests and benchmarks.
     pub fn plain() -> Self {
-        Self { level: None, name: "plain" }
+        Self { level: None, threads: None, name: "plain" }
     }
 
     /// The vector scan at each instruction-set level that this CPU has, best first.
@@ -36,8 +37,14 @@ impl Engine {
         levels
             .into_iter()
             .filter(|(level, _)| level.is_some())
-            .map(|(level, name)| Self { level, name })
+            .map(|(level, name)| Self { level, threads: None, name })
             .collect()
+    }
+
+    /// Sets how many of rayon's threads share each pass over the records. By default, the threads that a few
+    /// queries would leave idle join in, if the repository is large enough to repay waking them.
+    pub fn shared_by(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
     }
 }
 

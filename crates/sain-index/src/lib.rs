@@ -17,6 +17,7 @@ mod collector;
 mod engine;
 mod familiarity;
 mod groups;
+mod json;
 mod keys;
 mod patients;
 mod querying;

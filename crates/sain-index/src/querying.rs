@@ -1,15 +1,19 @@
 //! The ways to ask a repository, and how queries are spread over batches and threads.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rayon::prelude::*;
 use sain_core::{Error, Record, Result, Share, Table};
-use sain_encode::Point;
+use sain_encode::{Point, Points};
 use sain_metric::Weights;
 
 use crate::repository::Location;
 use crate::scan::{Query, Scan};
 use crate::{Hit, Matches, Repository, Search};
+
+/// Threads wait for each other after this many queries each, or a batch.
+const LEAST_QUERIES_PER_THREAD: usize = 16;
 
 impl Repository {
     /// Answers each row of `queries`. Criteria are matched by name, and other columns are ignored.
@@ -42,17 +46,28 @@ impl Repository {
     ) -> Result<Vec<T>> {
         let (points, weights) = (self.metric().encode(queries)?, self.weights_for(search)?);
         let scan = Scan::new(self, search, &weights, points.len())?;
-        let batch_size = scan.batch_size(points.len());
-        let answer = |first: usize| {
-            let rows = first..points.len().min(first + batch_size);
-            let batch: Vec<Query> =
-                rows.clone().map(|row| Query { point: points.get(row), own: None }).collect();
-            let answers = rows.zip(scan.answer(&batch));
-            answers.map(|(row, hits)| reduce(row, Matches { hits, flags: points.flags(row).to_vec() }))
-        };
-        self.metric().checked(|| {
-            Ok((0..points.len()).into_par_iter().step_by(batch_size).flat_map_iter(answer).collect())
-        })
+        self.metric().checked(|| Ok(answer_rows(&scan, &points, 0..points.len(), reduce)))
+    }
+
+    /// As [`Self::search`], but hands each query's row and answer to `take` in turn, a few batches at a time.
+    pub(crate) fn search_each<E: From<Error>>(
+        &self,
+        queries: &Table,
+        search: &Search,
+        mut take: impl FnMut(usize, Matches) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (points, weights) = (self.metric().encode(queries)?, self.weights_for(search)?);
+        let scan = Scan::new(self, search, &weights, points.len())?;
+        let at_once =
+            scan.batch_size(points.len()).max(LEAST_QUERIES_PER_THREAD) * rayon::current_num_threads();
+        for first in (0..points.len()).step_by(at_once) {
+            let rows = first..points.len().min(first + at_once);
+            let all = self
+                .metric()
+                .checked(|| Ok(answer_rows(&scan, &points, rows.clone(), |_, matches| matches)))?;
+            rows.zip(all).try_for_each(|(row, matches)| take(row, matches))?;
+        }
+        Ok(())
     }
 
     /// Answers each record against all the others, in the order of the [ids](Self::ids).
@@ -137,5 +152,25 @@ impl Repository {
             true => Cow::Borrowed(self.metric().weights()),
             false => Cow::Owned(self.metric().weights_with(&search.weights)?),
         })
+    }
+}
+
+fn answer_rows<'a, T: Send>(
+    scan: &Scan<'a>,
+    points: &'a Points,
+    rows: Range<usize>,
+    reduce: impl Fn(usize, Matches) -> T + Sync,
+) -> Vec<T> {
+    let (batch_size, end) = (scan.batch_size(points.len()), rows.end);
+    let answer = |first: usize| {
+        let rows = first..end.min(first + batch_size);
+        let batch = Vec::from_iter(rows.clone().map(|row| Query { point: points.get(row), own: None }));
+        let answers = rows.zip(scan.answer(&batch));
+        answers.map(|(row, hits)| reduce(row, Matches { hits, flags: points.flags(row).to_vec() }))
+    };
+    // Handing a lone batch to another thread would only add the time that it takes to wake.
+    match rows.len() <= batch_size {
+        true => rows.step_by(batch_size).flat_map(answer).collect(),
+        false => rows.into_par_iter().step_by(batch_size).flat_map_iter(answer).collect(),
     }
 }

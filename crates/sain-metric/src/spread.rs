@@ -1,9 +1,13 @@
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::ScalarDistance;
 
 /// An ordered column with more distinct values than this is summarised by the means of as many runs.
 const MOST_POINTS: usize = 4096;
+/// A power of two, so that a value's step is found without rounding.
+const STEPS: usize = 1024;
 
 /// A column's frozen distribution, from which the `expected` rule takes mean distances.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +15,23 @@ pub(crate) struct Spread {
     points: Vec<Point>,
     /// The mean distance between two of the column's values.
     pub(crate) between_two: f64,
+    #[serde(skip)]
+    shortcuts: Shortcuts,
+}
+
+/// What spares each term a pass over the points. It follows from them, and is made when first needed.
+#[derive(Clone, Debug, Default)]
+struct Shortcuts {
+    /// How many points lie at or below each of [`STEPS`] even steps from 0 to 1.
+    counts: OnceLock<Vec<u32>>,
+    /// The mean distance from each category's code.
+    means: OnceLock<Vec<f64>>,
+}
+
+impl PartialEq for Shortcuts {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,7 +70,7 @@ impl Spread {
                 start = end;
             }
         }
-        let mut spread = Self { points, between_two: 0.0 };
+        let mut spread = Self { points, between_two: 0.0, shortcuts: Shortcuts::default() };
         spread.between_two = spread.points.iter().map(|p| p.share * spread.mean_from(distance, p.at)).sum();
         spread.between_two = spread.between_two.clamp(0.0, 1.0);
         spread
@@ -57,6 +78,19 @@ impl Spread {
 
     /// The mean distance from `x` to the column's values, which is 1 if it has none.
     pub(crate) fn mean_from(&self, distance: &ScalarDistance, x: f64) -> f64 {
+        let codes = match distance {
+            ScalarDistance::Matrix(rows) => rows.len(),
+            ScalarDistance::Mismatch => self.points.len(),
+            _ => 0,
+        };
+        if x as usize >= codes || x as usize as f64 != x {
+            return self.compute_mean(distance, x);
+        }
+        let all = || (0..codes).map(|code| self.compute_mean(distance, code as f64)).collect();
+        self.shortcuts.means.get_or_init(all)[x as usize]
+    }
+
+    fn compute_mean(&self, distance: &ScalarDistance, x: f64) -> f64 {
         let mean = match distance {
             _ if self.points.is_empty() => 1.0,
             ScalarDistance::Difference if (0.0..=1.0).contains(&x) => self.mean_difference(x),
@@ -106,7 +140,15 @@ impl Spread {
     }
 
     fn up_to(&self, x: f64) -> Point {
-        self.points[..self.points.partition_point(|point| point.at <= x)].last().copied().unwrap_or_default()
+        let count = |points: &[Point], x: f64| points.partition_point(|point| point.at <= x);
+        let (mut first, mut end) = (0, self.points.len());
+        if end > STEPS / 8 && (0.0..1.0).contains(&x) {
+            let all =
+                || (0..=STEPS).map(|step| count(&self.points, step as f64 / STEPS as f64) as u32).collect();
+            let (counts, step) = (self.shortcuts.counts.get_or_init(all), (x * STEPS as f64) as usize);
+            (first, end) = (counts[step] as usize, counts[step + 1] as usize);
+        }
+        self.points[..first + count(&self.points[first..end], x)].last().copied().unwrap_or_default()
     }
 
     pub(crate) fn share_at(&self, x: f64) -> f64 {
@@ -116,5 +158,29 @@ impl Spread {
     fn mean_difference(&self, x: f64) -> f64 {
         let (below, all) = (self.up_to(x), self.points.last().copied().unwrap_or_default());
         x * (2.0 * below.share_so_far - 1.0) + all.moment_so_far - 2.0 * below.moment_so_far
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcuts_give_the_mean_over_the_values() {
+        let matrix =
+            (0..40).map(|a: i32| (0..40).map(|b| f64::from((a - b).abs()) / 50.0).collect()).collect();
+        let squares = Vec::from_iter((0..=2048).map(|at| (f64::from(at) / 2048.0).powi(2)));
+        let codes = Vec::from_iter((0..500).map(|at| f64::from(at * at % 43)));
+        for (distance, values) in [
+            (ScalarDistance::Difference, &squares),
+            (ScalarDistance::Mismatch, &codes),
+            (ScalarDistance::Matrix(matrix), &codes),
+        ] {
+            let spread = Spread::fit(&distance, values.iter().copied());
+            for &x in values.iter().step_by(4).chain(&[-1.0, 0.3, 2.0]) {
+                let sum: f64 = values.iter().filter_map(|&value| distance.between(x, value)).sum();
+                assert!((spread.mean_from(&distance, x) - sum / values.len() as f64).abs() < 1e-12, "{x}");
+            }
+        }
     }
 }

@@ -50,6 +50,9 @@ impl Find {
         let opened = self.data.open()?;
         let repository = &opened.repository(&self.distance)?;
         let queries = self.queries.read(opened.next_reader(), repository.schema())?;
+        if out.format == Format::Json {
+            return Ok(repository.write_json(&queries, &self.search(out.format), &mut out.stream)??);
+        }
         let criteria = repository.metric().schema().fields().iter().filter(|_| self.explain);
         let share_names = Vec::from_iter(criteria.map(|field| Cell::from(&field.name)));
         let mut header = (out.format == Format::Csv).then(|| {
@@ -57,11 +60,10 @@ impl Find {
             Vec::from_iter(names.map(Cell::from).chain(share_names.clone()))
         });
         repository.find_each(&queries, &self.search(out.format), |answer| match out.format {
-            Format::Json => out.json(&answer),
-            Format::Table => self.table(out, &answer, &share_names),
             Format::Csv => {
                 header.take().map_or(Ok(()), |header| out.csv(&header)).and_then(|()| csv(out, &answer))
             }
+            _ => self.table(out, &answer, &share_names),
         })?;
         header.map_or(Ok(()), |header| out.csv(&header))
     }

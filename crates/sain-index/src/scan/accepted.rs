@@ -5,11 +5,13 @@
 //! the bin that holds 60 need their cells read, and only if the scan comes to them.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use sain_core::{Column, Condition, Error, Field, Result, Role, Table, Test};
 use sain_encode::{Criterion, ScalarCriterion};
 
+use super::tree::Occupancy;
 use super::vector::{broadcast, look_up};
 use crate::segment::{BLOCK_ROWS, Bins, CODES, Kept, Mask, STAGE_LANES, Segment, sampled, set_bits};
 use crate::{Repository, Search};
@@ -117,6 +119,7 @@ pub(super) struct Accepted<'a> {
     sure: Vec<u64>,
     /// About what share of the mask passes.
     pub(super) share: f64,
+    occupancy: OnceLock<Occupancy>,
 }
 
 impl<'a> Accepted<'a> {
@@ -126,8 +129,7 @@ impl<'a> Accepted<'a> {
         let subjects: Vec<Subject> = subjects.collect::<Result<_>>()?;
         let of_segment = |segment: &'a Segment| {
             let present = segment.roster.present();
-            let mut accepted =
-                Self { mask: Cow::Borrowed(present), checks: Vec::new(), sure: Vec::new(), share: 1.0 };
+            let mut accepted = Self::settled(Cow::Borrowed(present));
             if subjects.is_empty() && search.filter.is_none() {
                 return Ok(accepted);
             }
@@ -224,7 +226,16 @@ impl<'a> Accepted<'a> {
                     !(u64::from(!self.checks.iter().all(|check| check(block * BLOCK_ROWS + row))) << row);
             }
         }
-        Self { mask: Cow::Owned(Mask::new(records)), checks: Vec::new(), sure: Vec::new(), share: 1.0 }
+        Self::settled(Cow::Owned(Mask::new(records)))
+    }
+
+    fn settled(mask: Cow<'a, Mask>) -> Self {
+        Self { mask, checks: Vec::new(), sure: Vec::new(), share: 1.0, occupancy: OnceLock::new() }
+    }
+
+    /// The mask as a tree takes it, unless it holds every record.
+    pub(super) fn occupancy(&self) -> Option<&Occupancy> {
+        matches!(self.mask, Cow::Owned(_)).then(|| self.occupancy.get_or_init(|| Occupancy::new(&self.mask)))
     }
 
     /// Whether the mask is all there is to it.

@@ -45,17 +45,38 @@ impl Scaling {
 
     /// Missing cells give any number.
     #[inline(always)]
-    fn apply<S: Simd>(&self, simd: S, criteria: &[(&ScalarCriterion, f64)], cells: f64x8<S>) -> f64x8<S> {
-        let mut scaled =
-            (cells - f64x8::load_array_ref(simd, &self.lows)) * f64x8::load_array_ref(simd, &self.factors);
+    fn apply<S: Simd>(
+        &self,
+        simd: S,
+        criteria: &[(&ScalarCriterion, f64)],
+        mut records: [f64x8<S>; RECORDS_AT_ONCE],
+    ) -> [f64x8<S>; RECORDS_AT_ONCE] {
         if self.curved != 0 {
-            let mut each = scaled.to_array();
-            for at in set_bits(self.curved) {
-                each[at % GROUP] = criteria[at].0.coordinate(each[at % GROUP]);
+            let mut rows = [[0.0; GROUP]; RECORDS_AT_ONCE];
+            for (row, cells) in rows.iter_mut().zip(records) {
+                cells.store_array(row);
             }
-            scaled = f64x8::load_array(simd, each);
+            self.straighten(criteria, &mut rows);
+            for (row, cells) in rows.iter().zip(&mut records) {
+                *cells = f64x8::load_array_ref(simd, row);
+            }
         }
-        scaled.max(f64x8::load_array_ref(simd, &self.floors)).min(f64x8::load_array_ref(simd, &self.ceilings))
+        for cells in &mut records {
+            let scaled = (*cells - f64x8::load_array_ref(simd, &self.lows))
+                * f64x8::load_array_ref(simd, &self.factors);
+            *cells = scaled
+                .max(f64x8::load_array_ref(simd, &self.floors))
+                .min(f64x8::load_array_ref(simd, &self.ceilings));
+        }
+        records
+    }
+
+    #[inline(never)]
+    fn straighten(&self, criteria: &[(&ScalarCriterion, f64)], rows: &mut [[f64; GROUP]; RECORDS_AT_ONCE]) {
+        for at in set_bits(self.curved).map(|at| at % GROUP) {
+            let cells: [f64; RECORDS_AT_ONCE] = std::array::from_fn(|row| rows[row][at]);
+            rows.iter_mut().zip(criteria[at].0.coordinates(cells)).for_each(|(row, x)| row[at] = x);
+        }
     }
 }
 
@@ -175,15 +196,17 @@ impl<'a> Exact<'a> {
                 self.groups.iter().zip(&scan.scaling).zip(unpackers).enumerate()
             {
                 let weights = f64x8::load_array_ref(simd, &shape.weights);
-                for at in 0..RECORDS_AT_ONCE {
-                    let cells = match KEPT {
-                        true => {
-                            f64x8::from_slice(simd, &kept[records[at] * width + group * GROUP..][..GROUP])
-                        }
-                        false => unpacker.cells(simd, &bytes[records[at] * row_bytes..]),
+                let mut cells = [zero; RECORDS_AT_ONCE];
+                for (cells, record) in cells.iter_mut().zip(records) {
+                    *cells = match KEPT {
+                        true => f64x8::from_slice(simd, &kept[record * width + group * GROUP..][..GROUP]),
+                        false => unpacker.cells(simd, &bytes[record * row_bytes..]),
                     };
-                    let coordinates =
-                        if KEPT { cells } else { scaling.apply(simd, &scan.scalars[group * GROUP..], cells) };
+                }
+                let coordinates =
+                    if KEPT { cells } else { scaling.apply(simd, &scan.scalars[group * GROUP..], cells) };
+                for at in 0..RECORDS_AT_ONCE {
+                    let (cells, coordinates) = (cells[at], coordinates[at]);
                     let apart = (coordinates - f64x8::load_array_ref(simd, &shape.centres)).abs();
                     let (known, is_missing) =
                         ((f64x8::load_array_ref(simd, &shape.bases) + apart).min(one), cells.is_nan());

@@ -1,15 +1,16 @@
 //! A lower bound from a byte per criterion, which is quicker to read than the exact cells.
 
+use std::sync::Arc;
+
 use fearless_simd::{Level, dispatch, f32x16, prelude::*, u32x16};
 
+use super::profile::{HALF_STEP, Profile, Profiles};
 use super::shape::{Form, Shape};
 use super::tables::MARGIN;
 use super::vector::Lookahead;
 use crate::segment::{FINE_MISSING, OVERRUN, Segment};
 
 const WIDTH: usize = OVERRUN;
-/// A code stands for everything that rounds to it. The rest covers the error of `f32`.
-const HALF_STEP: f32 = 0.501;
 
 /// For fine code `c`, each criterion adds at least `min(slope × (|c − centre| − ½), cap)`, or `gap` if it is missing.
 #[derive(Clone, Default)]
@@ -23,6 +24,8 @@ struct Chunk {
 
 pub(super) struct Fine {
     chunks: Vec<Chunk>,
+    /// The slot and weight of each criterion whose codes are looked up instead.
+    profiles: Vec<(usize, f32, Arc<Profile>)>,
     /// What every record's sum holds besides.
     base: f64,
     /// The weight that is not left out for every record.
@@ -36,10 +39,20 @@ pub(super) struct Fine {
 }
 
 impl Fine {
-    pub(super) fn new(segment: &Segment, shapes: &[Shape], total_weight: f64) -> Self {
+    pub(super) fn new(segment: &Segment, shapes: &[Shape], profiles: &Profiles, total_weight: f64) -> Self {
+        let profiles = profiles.iter().filter(|(_, profile)| profile.by_fine_code.is_some());
+        let profiles =
+            profiles.map(|(slot, it)| (*slot, shapes[*slot].weight as f32, Arc::clone(it))).collect();
         let chunks = vec![Chunk::default(); shapes.len().div_ceil(WIDTH)];
-        let mut fine =
-            Self { chunks, base: 0.0, shared: total_weight, skips: false, is_plain: true, half_steps: 0.0 };
+        let mut fine = Self {
+            chunks,
+            profiles,
+            base: 0.0,
+            shared: total_weight,
+            skips: false,
+            is_plain: true,
+            half_steps: 0.0,
+        };
         for (slot, (shape, bins)) in shapes.iter().zip(&segment.codebook().columns).enumerate() {
             let (chunk, at) = (&mut fine.chunks[slot / WIDTH], slot % WIDTH);
             fine.is_plain &= bins.fine_grid.is_some() && !bins.has_gaps();
@@ -65,15 +78,15 @@ impl Fine {
     /// Keeps the positions whose bound is within `reach`.
     pub(super) fn retain(&self, level: Level, segment: &Segment, reach: f64, positions: &mut Vec<u32>) {
         let width = segment.codebook().columns.len();
-        let summing_error = f64::from(f32::EPSILON) * self.chunks.len() as f64;
+        let summing_error = f64::from(f32::EPSILON) * (self.chunks.len() + self.profiles.len()) as f64;
         let limit = (reach * self.shared - self.base + MARGIN + summing_error) as f32;
         let gap_factor = if self.skips { reach as f32 } else { 1.0 };
-        let (chunks, codes) = (&self.chunks[..], &*segment.codes().fine);
+        let codes = &*segment.codes().fine;
         let kept = if self.is_plain {
             let limits = [limit + self.half_steps, 0.0];
-            dispatch!(level, simd => retain::<_, true>(simd, chunks, codes, width, limits, positions))
+            dispatch!(level, simd => retain::<_, true>(simd, self, codes, width, limits, positions))
         } else {
-            dispatch!(level, simd => retain::<_, false>(simd, chunks, codes, width, [limit, gap_factor], positions))
+            dispatch!(level, simd => retain::<_, false>(simd, self, codes, width, [limit, gap_factor], positions))
         };
         positions.truncate(kept);
     }
@@ -82,7 +95,7 @@ impl Fine {
 #[inline(always)]
 fn retain<S: Simd, const PLAIN: bool>(
     simd: S,
-    chunks: &[Chunk],
+    Fine { chunks, profiles, .. }: &Fine,
     codes: &[u8],
     width: usize,
     [limit, gap_factor]: [f32; 2],
@@ -113,8 +126,13 @@ fn retain<S: Simd, const PLAIN: bool>(
                 codes.simd_eq(f32::from(FINE_MISSING)).select(gaps, known)
             };
         }
+        let mut sum = sum.reduce_sum();
+        for (slot, weight, profile) in profiles {
+            let code = usize::from(row.as_flattened()[*slot]);
+            sum += profile.by_fine_code.as_ref().map_or(0.0, |least| weight * least[code]);
+        }
         positions[kept] = position;
-        kept += usize::from(sum.reduce_sum() <= limit);
+        kept += usize::from(sum <= limit);
     }
     kept
 }

@@ -9,11 +9,14 @@
 //! 4. its exact scalar terms, and then its signals, images and text, cheapest first ([`exact`]).
 //!
 //! Vectors, texts, sets and bit strings have bounds of their own ([`rich`]).
+//! Narrow and small tables need none of that: their queries make a [`descent`] through a [`tree`] of boxes.
 
 mod accepted;
+mod descent;
 mod exact;
 mod fine;
 mod kernel;
+mod profile;
 mod ranges;
 mod rich;
 mod seed;
@@ -22,18 +25,25 @@ mod summary;
 mod sweep;
 mod tables;
 mod tally;
+mod team;
+mod tree;
 mod vector;
 
 use std::sync::OnceLock;
 
+use fearless_simd::Level;
 use sain_core::Result;
 use sain_encode::{ComplexCriterion, FittedMetric, Point, ScalarCriterion};
 use sain_metric::{Total, Weights};
 
 use self::accepted::Accepted;
+use self::descent::Descent;
 use self::exact::{Exact, Scaling};
+use self::profile::KnownProfiles;
 use self::shape::Shape;
 use self::sweep::{Scratch, Sweep};
+use self::team::Team;
+use self::tree::Tree;
 use crate::collector::Collector;
 use crate::search::Goal;
 use crate::segment::{Segment, StageCodes, TILE_BLOCKS};
@@ -45,12 +55,14 @@ const TURN_BYTES: usize = 256 << 10;
 const BATCH_CELLS: usize = 1 << 15;
 /// Few records stay in cache anyway, and then a large batch only crowds it.
 const CELLS_PER_BATCHED_QUERY: usize = 1 << 15;
+const DESCENTS_AT_ONCE: usize = 64;
 
 /// What searches work out about a segment and keep for the next. None of it is stored.
 #[derive(Default)]
 pub(crate) struct Aids {
     coordinates: OnceLock<Vec<f64>>,
     rich: rich::Aids,
+    tree: OnceLock<Tree>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +83,11 @@ pub(crate) struct Scan<'a> {
     /// Each complex criterion that has weight, with its slot and weight, cheapest first.
     complexes: Vec<(&'a ComplexCriterion, usize, f64)>,
     scaling: Vec<Scaling>,
+    /// Whether every segment is searched through its tree.
+    descends: bool,
+    /// How many threads share each batch.
+    team_size: usize,
+    known_profiles: KnownProfiles,
     /// For each segment.
     accepted: Vec<Accepted<'a>>,
 }
@@ -105,7 +122,28 @@ impl<'a> Scan<'a> {
         complexes.sort_by(|a, b| (a.0.cost() / a.2).total_cmp(&(b.0.cost() / b.2)));
         let (goal, scaling) = (search.checked_goal()?, Scaling::of(&scalars));
         let accepted = Accepted::all(repository, search, queries)?;
-        Ok(Self { repository, search, goal, weights, scalars, complexes, scaling, accepted })
+        let descends =
+            complexes.is_empty() && repository.segments.iter().all(|it| Tree::suits(it, scalars.len()));
+        let team_size = match search.engine.threads {
+            // Without scalars, the other criteria's bounds take a segment whole.
+            _ if scalars.iter().all(|&(_, weight)| weight == 0.0) => 1,
+            Some(threads) => threads,
+            None => Team::size(repository.len(), scalars.len(), &complexes, queries),
+        };
+        let team_size = team_size.clamp(1, rayon::current_num_threads());
+        Ok(Self {
+            repository,
+            search,
+            goal,
+            weights,
+            scalars,
+            complexes,
+            scaling,
+            descends,
+            team_size,
+            known_profiles: KnownProfiles::default(),
+            accepted,
+        })
     }
 
     fn metric(&self) -> &'a FittedMetric {
@@ -120,9 +158,11 @@ impl<'a> Scan<'a> {
         let wanted = (BATCH_CELLS / self.weights.len())
             .min(self.repository.len() * self.weights.len() / CELLS_PER_BATCHED_QUERY)
             .clamp(4, most);
-        let batches =
-            queries.div_ceil(rich::batch_size(self, wanted)).next_multiple_of(rayon::current_num_threads());
-        self.search.batch.unwrap_or(queries.div_ceil(batches.max(1))).clamp(1, queries.max(1))
+        let wanted = if self.descends { most.min(DESCENTS_AT_ONCE) } else { rich::batch_size(self, wanted) };
+        let batches = queries.div_ceil(wanted).next_multiple_of(rayon::current_num_threads());
+        // Descents share no pass over the records, so there a batch is only a thread's next piece of work.
+        let chosen = self.search.batch.filter(|_| !self.descends);
+        chosen.unwrap_or(queries.div_ceil(batches.max(1))).clamp(1, queries.max(1))
     }
 
     fn collector(&self) -> Collector {
@@ -134,8 +174,26 @@ impl<'a> Scan<'a> {
         let Some(level) = self.search.engine.level else {
             return queries.iter().map(|query| self.answer_plainly(query)).collect();
         };
+        if !self.descends {
+            return self.sweep(level, queries);
+        }
+        let mut descent = Descent::new(self, level);
+        let answer = |query: &Query<'a>| {
+            descent.answer(query).unwrap_or_else(|| self.sweep(level, &[*query]).concat())
+        };
+        queries.iter().map(answer).collect()
+    }
+
+    fn sweep(&self, level: Level, queries: &[Query<'a>]) -> Vec<Vec<Hit>> {
+        let team = Team::new(self.team_size, self.repository.segments.len(), queries.len());
+        let collectors = team.run(|| self.sweep_turns(level, queries, &team));
+        collectors.into_iter().map(Collector::finish).collect()
+    }
+
+    /// What each query finds in the turns that this thread takes.
+    fn sweep_turns(&self, level: Level, queries: &[Query<'a>], team: &Team) -> Vec<Collector> {
         let pursuit = |&query: &Query<'a>| {
-            let shapes = Shape::all(self, query.point.scalars);
+            let shapes = Vec::from_iter(Shape::each(self, query.point.scalars));
             Pursuit {
                 query,
                 exact: Exact::new(self, query.point, &shapes),
@@ -146,18 +204,24 @@ impl<'a> Scan<'a> {
         let mut pursuits: Vec<Pursuit> = queries.iter().map(pursuit).collect();
         let scratch = &mut Scratch::new();
         for (at, segment) in self.repository.segments.iter().enumerate() {
+            let mut turns =
+                team.turns(at, segment.block_count().div_ceil(TILE_BLOCKS), turn_tiles(segment)).peekable();
+            if turns.peek().is_none() {
+                continue;
+            }
+            team.share_reaches(pursuits.iter_mut().map(|pursuit| &mut pursuit.collector));
             if rich::search(self, level, at, &mut pursuits) {
                 continue;
             }
             let mut sweeps: Vec<Sweep> =
                 pursuits.iter_mut().map(|pursuit| Sweep::new(self, level, at, pursuit, scratch)).collect();
-            let (turn, tiles) = (turn_tiles(segment), segment.block_count().div_ceil(TILE_BLOCKS));
-            for first in (0..tiles).step_by(turn) {
-                sweeps.iter_mut().for_each(|sweep| sweep.visit(first..tiles.min(first + turn), scratch));
+            for tiles in turns {
+                team.share_reaches(sweeps.iter_mut().map(Sweep::collector));
+                sweeps.iter_mut().for_each(|sweep| sweep.visit(tiles.clone(), scratch));
             }
             sweeps.iter_mut().for_each(|sweep| sweep.finish(scratch));
         }
-        pursuits.into_iter().map(|pursuit| pursuit.collector.finish()).collect()
+        pursuits.into_iter().map(|pursuit| pursuit.collector).collect()
     }
 
     /// Every distance in full, one criterion at a time: plainly right, and the oracle of the tests.

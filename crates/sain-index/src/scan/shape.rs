@@ -34,9 +34,10 @@ pub(super) enum Form {
 const NO_CATEGORY: f64 = -1.0;
 
 impl Shape {
-    pub(super) fn all(scan: &Scan, cells: &[f64]) -> Vec<Self> {
+    #[inline]
+    pub(super) fn each(scan: &Scan, cells: &[f64]) -> impl Iterator<Item = Self> {
         let rule = scan.metric().missing();
-        let shapes = scan.scalars.iter().zip(cells).map(|(&(criterion, weight), &cell)| {
+        scan.scalars.iter().zip(cells).map(move |(&(criterion, weight), &cell)| {
             let (query, distance) = (criterion.coordinate(cell), criterion.term().distance());
             let is_coded = criterion.code_count().is_some();
             let (form, base, exact_centre) = match (query.is_nan(), rule, distance) {
@@ -59,7 +60,6 @@ impl Shape {
                 centre,
                 gap: criterion.term().between(query, f64::NAN),
             }
-        });
-        shapes.collect()
+        })
     }
 }

@@ -54,6 +54,8 @@ struct Bounds<'a> {
     tally: Option<Tally<'a>>,
     sets: Option<SetTables>,
     fine: Option<Fine>,
+    /// What the terms that have no shape add to every record.
+    floor: f64,
 }
 
 impl<'a> Bounds<'a> {
@@ -72,7 +74,7 @@ impl<'a> Bounds<'a> {
     }
 
     fn set_reach(&mut self, level: Level, reach: f64) {
-        self.ranges.iter_mut().for_each(|ranges| ranges.set_reach(reach));
+        self.ranges.iter_mut().for_each(|ranges| ranges.set_reach(reach - self.floor));
         self.tally.iter_mut().for_each(|tally| tally.set_reach(level, reach));
     }
 
@@ -85,7 +87,8 @@ impl<'a> Bounds<'a> {
         reach: f64,
         limit: u16,
     ) {
-        (self.tally, self.sets) = (self.tally.take().or_else(|| Tally::new(segment, shapes)), None);
+        (self.tally, self.sets) =
+            (self.tally.take().or_else(|| Tally::new(segment, shapes, self.floor)), None);
         self.set_reach(level, reach);
         let mut left = self.sieve(limit).share_left(level, segment);
         if self.tally.is_some() && left > 1.0 - LEAST_SHARE_RULED_OUT {
@@ -131,7 +134,9 @@ impl<'s, 'a> Sweep<'s, 'a> {
             Some(k) => count / LEAST_ROWS_PER_HIT > k,
             None => pursuit.collector.reach() < 1.0 && count > LEAST_ROWS_PER_HIT,
         };
-        let tables = can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes));
+        let profiles = if can_pay { scan.profiles(segment_index, &pursuit.shapes) } else { Vec::new() };
+        let tables =
+            can_pay.then(|| Tables::new(scan, level, segment.codebook(), &pursuit.shapes, &profiles));
         let bounds = tables.filter(Tables::is_telling).map(|tables| Bounds {
             mask: &accepted.mask,
             tables,
@@ -141,7 +146,8 @@ impl<'s, 'a> Sweep<'s, 'a> {
             fine: segment
                 .codebook()
                 .has_fine_codes()
-                .then(|| Fine::new(segment, &pursuit.shapes, scan.weights.sum())),
+                .then(|| Fine::new(segment, &pursuit.shapes, &profiles, scan.weights.sum())),
+            floor: profiles.iter().map(|(slot, profile)| pursuit.shapes[*slot].weight * profile.least).sum(),
         });
         let mut sweep = Self {
             scan,
@@ -158,6 +164,10 @@ impl<'s, 'a> Sweep<'s, 'a> {
             sweep.seed(k, scratch);
         }
         sweep
+    }
+
+    pub(super) fn collector(&mut self) -> &mut Collector {
+        &mut self.pursuit.collector
     }
 
     /// Finds a first reach.

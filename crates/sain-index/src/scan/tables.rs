@@ -4,11 +4,11 @@
 //! cell that is left out enters its table as its weight times τ, and such a table holds only for that τ.
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
-use sain_encode::ScalarCriterion;
 
 use super::Scan;
+use super::profile::Profiles;
 use super::shape::{Form, Shape};
-use crate::segment::{Bins, CODES, Codebook, Member, STAGE_LANES};
+use crate::segment::{CODES, Codebook, Member, STAGE_LANES};
 
 /// Added to every budget. It outweighs all that `f32` can lose on weights that sum to 1.
 pub(super) const MARGIN: f64 = 2e-6;
@@ -45,7 +45,13 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn new(scan: &Scan, level: Level, codebook: &Codebook, shapes: &[Shape]) -> Self {
+    pub(super) fn new(
+        scan: &Scan,
+        level: Level,
+        codebook: &Codebook,
+        shapes: &[Shape],
+        profiles: &Profiles,
+    ) -> Self {
         let (mut bounds, mut left_out) =
             (vec![[0.0; CODES]; codebook.stage_count() * STAGE_LANES], Vec::new());
         let residuals = codebook
@@ -59,7 +65,14 @@ impl Tables {
             if shape.weight == 0.0 || (shape.form == Form::Exact && shape.gap.is_some()) {
                 continue;
             }
-            let by_bin = least_by_bin(scan.scalars[member.slot].0, shape, bins);
+            // Each bin's least term that is still to add, or `None` where the criterion is left out.
+            let by_bin = match profiles.binary_search_by_key(&member.slot, |profile| profile.0) {
+                Ok(at) => profiles[at].1.by_bin,
+                Err(_) if shape.form == Form::LeftOut => [None; CODES],
+                Err(_) => std::array::from_fn(|bin| {
+                    bins.spans.get(bin).filter(|span| !span[0].is_nan()).map(|_| 0.0)
+                }),
+            };
             for (code, &bin) in member.bins.iter().enumerate() {
                 match by_bin[usize::from(bin)] {
                     Some(least) => bounds[member.lane][code] += (shape.weight * least) as f32,
@@ -218,24 +231,4 @@ fn add_means<S: Simd>(simd: S, codebook: &Codebook, bounds: &[[f32; CODES]], ord
         }
         *mean = f64::from(sum.reduce_sum());
     }
-}
-
-/// Each bin's least term that [`add_shaped`] has not added, or `None` where the criterion is left out.
-fn least_by_bin(criterion: &ScalarCriterion, shape: &Shape, bins: &Bins) -> [Option<f64>; CODES] {
-    let (term, mut least) = (criterion.term(), [None; CODES]);
-    for (least, &[low, high]) in least.iter_mut().zip(&bins.spans) {
-        *least = match shape.form {
-            Form::LeftOut => None,
-            Form::Exact => (!low.is_nan()).then_some(0.0),
-            Form::Other if low.is_nan() => shape.gap,
-            Form::Other if criterion.code_count().is_some() => Some(1.0),
-            Form::Other => term.least(shape.query, low, high),
-        };
-    }
-    for code in (0..bins.of_category.len()).filter(|_| shape.form == Form::Other).map(|code| code as f64) {
-        if let Some(Some(least)) = bins.of_category(code).and_then(|bin| least.get_mut(usize::from(bin))) {
-            *least = least.min(term.between(shape.query, code).unwrap_or(0.0));
-        }
-    }
-    least
 }

@@ -19,6 +19,8 @@ pub(super) struct Tally<'a> {
     criteria: usize,
     /// The least weight among those criteria.
     least_weight: f64,
+    /// What the criteria that are not counted add to every record.
+    floor: f64,
     /// The fewest matches that a record within reach has.
     needed: usize,
     /// For each tile, the blocks that hold enough of the categories.
@@ -26,7 +28,7 @@ pub(super) struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn new(segment: &'a Segment, shapes: &[Shape]) -> Option<Self> {
+    pub(super) fn new(segment: &'a Segment, shapes: &[Shape], floor: f64) -> Option<Self> {
         let (codebook, mut first_bitmap) = (segment.codebook(), 1);
         let usable = |slot: usize| if shapes[slot].form == Form::Exact { shapes[slot].weight } else { 0.0 };
         let mut weights = Vec::from_iter(codebook.tallied.iter().map(|&slot| usable(slot)));
@@ -39,6 +41,7 @@ impl<'a> Tally<'a> {
             has_cheap_gaps: false,
             criteria: 0,
             least_weight,
+            floor,
             needed: 0,
             blocks: vec![u64::MAX; segment.codes().bitmap(0).blocks.len()],
         };
@@ -61,7 +64,8 @@ impl<'a> Tally<'a> {
     }
 
     pub(super) fn set_reach(&mut self, level: Level, reach: f64) {
-        let needed = self.criteria.saturating_sub(((reach + MARGIN) / self.least_weight) as usize);
+        let needed =
+            self.criteria.saturating_sub(((reach - self.floor + MARGIN) / self.least_weight) as usize);
         if needed != std::mem::replace(&mut self.needed, needed) {
             dispatch!(level, simd => self.sift_blocks(simd));
         }

@@ -82,6 +82,18 @@ fearless_simd::kernel!(
     }
 );
 
+/// Asks for the cache lines at which the `items` start.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn fetch<S: Simd, T>(simd: S, items: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = simd.level().as_sse2() {
+        for item in items {
+            prefetch(sse2, std::ptr::from_ref(item).cast());
+        }
+    }
+}
+
 /// Asks for scattered rows some way ahead of their use, so that their cache misses overlap.
 pub(super) struct Lookahead {
     start: *const i8,

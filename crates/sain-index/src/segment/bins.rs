@@ -1,6 +1,7 @@
 //! One column's coarse and fine codes.
 
 use sain_encode::ScalarCriterion;
+use sain_metric::ScalarDistance;
 use serde::{Deserialize, Serialize};
 
 /// A coarse code is four bits, the size of one byte shuffle's table.
@@ -26,6 +27,9 @@ pub(crate) struct Bins {
     pub(crate) of_category: Vec<u8>,
     /// The coordinate of fine code 0, and the width of one fine code, if the criterion is ordered.
     pub(crate) fine_grid: Option<[f64; 2]>,
+    /// Each category's fine code, if an expert's matrix says which are alike.
+    #[serde(default)]
+    fine_of_category: Vec<u8>,
 }
 
 /// A column's [`Bins`], with each row's codes.
@@ -51,7 +55,10 @@ impl Bins {
     pub(crate) fn fine(&self, coordinate: f64) -> f64 {
         match self.fine_grid {
             Some([origin, step]) => ((coordinate - origin) / step).clamp(0.0, FINE_STEPS),
-            None => f64::from(coordinate as u32 % u32::from(FINE_MISSING)),
+            None => match self.fine_of_category.get(coordinate as usize) {
+                Some(&code) => f64::from(code),
+                None => f64::from(coordinate as u32 % u32::from(FINE_MISSING)),
+            },
         }
     }
 
@@ -75,7 +82,7 @@ impl Bins {
         let room = CODES - usize::from(has_gaps);
         let coordinates: Vec<f64> = cells.iter().map(|&cell| criterion.bounded(cell)).collect();
         let (mut bins, mut coarse) = match criterion.code_count() {
-            Some(count) => categories(&coordinates, count, room),
+            Some(count) => categories(&coordinates, count, room, criterion.term().distance()),
             None => intervals(&coordinates, room, criterion.term().distance().is_ordered()),
         };
         if criterion.code_count().is_none() {
@@ -102,23 +109,53 @@ impl Bins {
     }
 }
 
-/// Spreads categories over the bins evenly, so that two different ones seldom share a bin.
-fn categories(codes: &[f64], count: usize, room: usize) -> (Bins, Vec<u8>) {
+fn categories(codes: &[f64], count: usize, room: usize, distance: &ScalarDistance) -> (Bins, Vec<u8>) {
     let mut counts = vec![0usize; count];
     codes.iter().filter(|&&code| code >= 0.0).for_each(|&code| counts[code as usize] += 1);
     let mut present: Vec<usize> = (0..count).filter(|&code| counts[code] > 0).collect();
     present.sort_by_key(|&code| std::cmp::Reverse(counts[code]));
-    let (mut loads, mut of_category) = (vec![0; present.len().min(room)], vec![ABSENT; count]);
-    for code in present {
-        let lightest = (0..loads.len()).min_by_key(|&bin| loads[bin]).unwrap_or(0);
-        loads[lightest] += counts[code];
-        of_category[code] = lightest as u8;
-    }
+    let (of_category, fine_of_category) = match distance {
+        ScalarDistance::Matrix(rows) => {
+            let grouped = |room: usize| grouped(&present, &counts, room, rows);
+            (grouped(room), grouped(FINE_MISSING.into()))
+        }
+        _ => (grouped(&present, &counts, room, &[]), Vec::new()),
+    };
     let coarse = codes.iter().map(|&code| of_category.get(code as usize).copied().unwrap_or(0)).collect();
-    (
-        Bins { spans: (0..loads.len()).map(|bin| [bin as f64; 2]).collect(), of_category, ..Bins::default() },
-        coarse,
-    )
+    let spans = (0..present.len().min(room)).map(|bin| [bin as f64; 2]).collect();
+    (Bins { spans, of_category, fine_of_category, ..Bins::default() }, coarse)
+}
+
+/// Each category's group. A bound is the distance to a group's nearest member, so those that the `matrix` calls
+/// alike go together. The rest are spread evenly, so that two different ones seldom share a group.
+fn grouped(present: &[usize], counts: &[usize], room: usize, matrix: &[Vec<f64>]) -> Vec<u8> {
+    let (mut loads, mut groups) = (vec![0; present.len().min(room)], vec![ABSENT; counts.len()]);
+    // For each category, the distance to the nearest founder of a group, and that group.
+    let mut nearest = vec![(1f64, 0); counts.len()];
+    let join = |code: usize, group: usize, nearest: &mut [(f64, usize)]| {
+        for (nearest, &apart) in nearest.iter_mut().zip(matrix.get(code).into_iter().flatten()) {
+            *nearest = if apart < nearest.0 { (apart, group) } else { *nearest };
+        }
+    };
+    for group in 0..if matrix.is_empty() { 0 } else { loads.len() } {
+        let loss = |&&code: &&usize| (counts[code] as f64).sqrt() * nearest[code].0.powi(2);
+        let free = present.iter().filter(|&&code| groups[code] == ABSENT);
+        if let Some(&founder) = free.max_by(|a, b| loss(a).total_cmp(&loss(b))) {
+            (groups[founder], loads[group]) = (group as u8, counts[founder]);
+            join(founder, group, &mut nearest);
+        }
+    }
+    for &code in present {
+        if groups[code] == ABSENT {
+            let mut group = nearest[code].1;
+            if nearest[code].0 == 1.0 {
+                group = (0..loads.len()).min_by_key(|&group| loads[group]).unwrap_or(0);
+                join(code, group, &mut nearest);
+            }
+            (groups[code], loads[group]) = (group as u8, loads[group] + counts[code]);
+        }
+    }
+    groups
 }
 
 fn intervals(coordinates: &[f64], room: usize, is_ordered: bool) -> (Bins, Vec<u8>) {

@@ -86,11 +86,13 @@ impl Codes {
             let [_, step] = binned[slot].bins.fine_grid.filter(|_| is_difference && weights[slot] > 0.0)?;
             Some(weights[slot] * step)
         };
-        if codebook.has_fine_codes() {
+        let is_narrow = codebook.is_narrow(rows);
+        if codebook.has_fine_codes() && !is_narrow {
             codebook.strands =
                 bundles::fit(&binned, &Vec::from_iter((0..binned.len()).map(slope)), &by_spread);
         }
         let (order, ranges) = match codebook.strands.is_empty() {
+            _ if is_narrow => (order::halved(criteria, weights, cells, rows), Vec::new()),
             true => (order::clustered(&binned, weights, &by_spread, rows), Vec::new()),
             false => bundles::arranged(&codebook.strands, &binned, rows),
         };

@@ -23,6 +23,7 @@ use sain_core::Result;
 use sain_encode::{ComplexCriterion, FittedMetric};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::array::Array;
 use self::array::Ragged;
 pub(crate) use self::bins::{Bins, CODES, FINE_MISSING, sampled};
 pub(crate) use self::bundles::BUNDLES;

@@ -2,9 +2,19 @@
 //!
 //! The order changes the speed of a search alone, never its answer.
 
-use super::BLOCK_ROWS;
-use super::bins::{Binned, CODES, sampled};
+use std::borrow::Cow;
 
+use sain_encode::ScalarCriterion;
+
+use super::bins::{Binned, CODES, sampled};
+use super::{BLOCK_ROWS, Codebook};
+
+/// With so few criteria, a search descends a tree of boxes.
+const MOST_NARROW_CRITERIA: usize = 6;
+/// The rows of such a tree's leaf.
+const NARROW_LEAF_ROWS: usize = 16;
+/// So few rows are quickly searched even where the tree rules out none.
+const FEW_ROWS: usize = 1 << 14;
 /// Splits are chosen among this many of the most telling columns.
 const SPLIT_COLUMNS: usize = 48;
 const LEAF_ROWS: usize = BLOCK_ROWS;
@@ -142,5 +152,61 @@ fn split(
     match left.min(right) >= PARALLEL_ROWS {
         true => rayon::join(left_side, right_side),
         false => (left_side(), right_side()),
+    };
+}
+
+impl Codebook {
+    /// Whether a k-d tree can part the rows on every criterion. It must split off each category before it can go on.
+    pub(crate) fn is_narrow(&self, rows: usize) -> bool {
+        let combinations =
+            self.columns.iter().fold(1usize, |all, bins| all.saturating_mul(bins.of_category.len().max(1)));
+        (1..=MOST_NARROW_CRITERIA).contains(&self.columns.len())
+            && (combinations <= rows / NARROW_LEAF_ROWS || rows <= FEW_ROWS)
+    }
+}
+
+/// A row of a narrow table, after its coordinates.
+type NarrowRow = ([f32; MOST_NARROW_CRITERIA], u32);
+
+/// The rows of a narrow table in the order of a k-d tree whose every node starts at a multiple of its size.
+pub(super) fn halved(
+    criteria: &[&ScalarCriterion],
+    weights: &[f64],
+    cells: &[Cow<[f64]>],
+    rows: usize,
+) -> Vec<u32> {
+    let mut records = Vec::from_iter((0..rows as u32).map(|row| ([0.0; MOST_NARROW_CRITERIA], row)));
+    for (slot, (criterion, cells)) in criteria.iter().zip(cells).enumerate() {
+        for (record, &cell) in records.iter_mut().zip(&**cells) {
+            // Gaps sort apart from every value.
+            record.0[slot] = if cell.is_nan() { -2.0 } else { criterion.bounded(cell) as f32 };
+        }
+    }
+    halve(&mut records, &std::array::from_fn(|slot| weights.get(slot).map_or(0.0, |&weight| weight as f32)));
+    records.iter().map(|record| record.1).collect()
+}
+
+fn halve(records: &mut [NarrowRow], weights: &[f32; MOST_NARROW_CRITERIA]) {
+    if records.len() <= NARROW_LEAF_ROWS {
+        return;
+    }
+    let (mut lows, mut highs) = (records[0].0, records[0].0);
+    for (coordinates, _) in &*records {
+        for ((low, high), &x) in lows.iter_mut().zip(&mut highs).zip(coordinates) {
+            (*low, *high) = (if x < *low { x } else { *low }, if x > *high { x } else { *high });
+        }
+    }
+    let mut slots: [usize; MOST_NARROW_CRITERIA] = std::array::from_fn(|slot| slot);
+    let width = |slot: usize| weights[slot] * (highs[slot] - lows[slot]).min(1.0);
+    slots.sort_by(|&a, &b| width(b).total_cmp(&width(a)));
+    // Records that tie on the widest criterion are parted by the next, or both halves would span it all.
+    let bits = |record: &NarrowRow, slot: usize| u64::from((record.0[slot] - lows[slot]).to_bits());
+    let middle = records.len().next_power_of_two() / 2;
+    records
+        .select_nth_unstable_by_key(middle, |record| bits(record, slots[0]) << 32 | bits(record, slots[1]));
+    let (left, right) = records.split_at_mut(middle);
+    match right.len() >= PARALLEL_ROWS {
+        true => rayon::join(|| halve(left, weights), || halve(right, weights)),
+        false => (halve(left, weights), halve(right, weights)),
     };
 }

@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use fearless_simd::{f64x8, prelude::*, u64x8};
+use fearless_simd::{f64x8, prelude::*, u8x64, u64x8};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +95,8 @@ pub(crate) struct Unpacker {
     exponents: [u64; GROUP],
     biases: [f64; GROUP],
     divisors: [f64; GROUP],
+    /// Where each byte of each word lies. No field moves the next on by more than eight bytes, so all are within 64.
+    word_bytes: [[u8; 8]; GROUP],
     /// The group's first byte in a row, and each word's from there.
     first: usize,
     offsets: [u8; GROUP],
@@ -124,11 +126,20 @@ impl Unpacker {
     #[inline(always)]
     pub(crate) fn cells<S: Simd>(&self, simd: S, row: &[u8]) -> f64x8<S> {
         let (window, masks) = (self.window(row), u64x8::load_array_ref(simd, &self.masks));
-        let words = u64x8::from_fn(
-            simd,
-            #[inline(always)]
-            |lane| self.word(window, lane),
-        );
+        #[cfg(target_arch = "x86_64")]
+        let has_wide_shuffle = simd.level().as_avx512().is_some();
+        #[cfg(not(target_arch = "x86_64"))]
+        let has_wide_shuffle = false;
+        let words = match has_wide_shuffle {
+            true => u8x64::from_slice(simd, &window[..64])
+                .swizzle_dyn(u8x64::load_array_ref(simd, bytemuck::cast_ref(&self.word_bytes)))
+                .bitcast(),
+            false => u64x8::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| self.word(window, lane),
+            ),
+        };
         let codes = words >> u64x8::load_array_ref(simd, &self.shifts) & masks;
         let bits =
             codes << u64x8::load_array_ref(simd, &self.lifts) | u64x8::load_array_ref(simd, &self.exponents);
@@ -198,6 +209,7 @@ impl Packed {
                 group.first = starts[column - lane] / 8;
                 (group.offsets[lane], group.shifts[lane]) =
                     ((start / 8 - group.first) as u8, start as u64 % 8);
+                group.word_bytes[lane] = std::array::from_fn(|byte| group.offsets[lane] + byte as u8);
                 group.masks[lane] = u64::MAX >> (u64::BITS - codec.bits());
                 (group.lifts[lane], group.exponents[lane], group.biases[lane], group.divisors[lane]) =
                     match codec {

@@ -57,6 +57,7 @@ pub(crate) fn assert_engines_agree(repository: &Repository, queries: &Table, see
         Search::nearest(1),
         Search::nearest(rng.random_range(2..40)),
         Search::nearest(7).with_ties(),
+        Search::nearest(rng.random_range(14..18)).with_ties(),
         Search::nearest(5).filter(|id| id.0 % 11 == 3),
         Search::nearest(5).filter(|id| id.0 % 401 == 3),
         Search::nearest(5).weights([("c0", 40.0)]),
@@ -68,6 +69,7 @@ pub(crate) fn assert_engines_agree(repository: &Repository, queries: &Table, see
     for search in searches {
         let expected = repository.search(queries, &search.clone().engine(Engine::plain())).unwrap();
         for engine in Engine::available() {
+            let engine = engine.shared_by(rng.random_range(1..=3));
             let search = search.clone().engine(engine).batch(rng.random_range(1..=QUERIES));
             assert_eq!(repository.search(queries, &search).unwrap(), expected, "{search:?}");
         }
@@ -78,7 +80,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), cases: 96, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn every_engine_gives_the_plain_scans_bits(seed: u64, records in 1..1500usize, columns in 1..24usize, rule in rules()) {
+    fn every_engine_gives_the_plain_scans_bits(seed: u64, records in 1..2500usize, columns in 1..24usize, rule in rules()) {
         let (repository, queries) = case(seed, records, columns, rule);
         assert_engines_agree(&repository, &queries, seed);
     }
@@ -115,6 +117,54 @@ fn long_and_wide_tables_give_the_plain_scans_bits() {
     }
 }
 
+/// Up to six criteria are searched through a tree, which at 70,000 rows has its greatest height.
+#[test]
+fn narrow_tables_give_the_plain_scans_bits() {
+    for (seed, rule) in (0..48).zip([MissingRule::Worst, MissingRule::Skip, MissingRule::Expected].repeat(16))
+    {
+        let records = if seed < 3 { 90_000 } else { 1500 + 100 * seed as usize };
+        let (repository, queries) = case(seed, records, 1 + (seed as usize + 8) / 3 % 6, rule);
+        assert_engines_agree(&repository, &queries, seed);
+    }
+}
+
+#[test]
+fn threads_that_share_a_query_give_the_plain_scans_bits() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    for seed in 0..4 {
+        let (repository, queries) = case(seed, 30_000, 8, MissingRule::Worst);
+        for search in [Search::nearest(9), Search::nearest(30).with_ties(), Search::within(0.05)] {
+            let expected = repository.search(&queries, &search.clone().engine(Engine::plain())).unwrap();
+            let shared = search.engine(Engine::default().shared_by(4)).batch(QUERIES + 1);
+            for _ in 0..5 {
+                assert_eq!(pool.install(|| repository.search(&queries, &shared)).unwrap(), expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn lines_of_json_are_the_serialised_answers() {
+    for seed in 0..8 {
+        let all = table(&mut seeded(seed), 700, 1 + seed as usize);
+        let keys = Column::nominal("mrn", (0..700).map(|row| format!("P\"{row}")));
+        let keyed = all.with_columns(all.columns().iter().cloned().chain([keys])).unwrap();
+        for table in [all.clone(), keyed.with_role("mrn", Role::Key).unwrap()] {
+            let (repository, queries) =
+                (Repository::new(&rows(&table, 0..400)).unwrap(), rows(&table, 350..700));
+            for search in
+                [Search::nearest(5), Search::within(0.001).batch(1), Search::nearest(1).with_shares()]
+            {
+                let (answers, mut text) = (repository.find(&queries, &search).unwrap(), Vec::new());
+                repository.write_json(&queries, &search, &mut text).unwrap().unwrap();
+                let lines = answers.iter().map(|answer| serde_json::to_string(answer).unwrap() + "\n");
+                assert_eq!(String::from_utf8(text).unwrap(), lines.collect::<String>());
+                assert!(repository.write_json(&queries, &search, &mut &mut [0; 9][..]).unwrap().is_err());
+            }
+        }
+    }
+}
+
 #[test]
 fn threads_change_no_bit() {
     let answers = |threads| {
@@ -133,11 +183,13 @@ fn threads_change_no_bit() {
 
 #[test]
 fn each_record_is_searched_against_all_the_others() {
-    let (repository, _) = case(8, 400, 10, MissingRule::Worst);
-    let records = repository.table().unwrap();
-    for (row, matches) in repository.search_own(&Search::nearest(4)).unwrap().into_iter().enumerate() {
-        let others = Search::nearest(4).filter(move |id| id.0 != row as u64).engine(Engine::plain());
-        assert_eq!(matches.hits, repository.search_one(&records.record(row), &others).unwrap().hits);
+    for (records, columns) in [(400, 10), (400, 3), (600, 30)] {
+        let (repository, _) = case(8, records, columns, MissingRule::Worst);
+        let records = repository.table().unwrap();
+        for (row, matches) in repository.search_own(&Search::nearest(4)).unwrap().into_iter().enumerate() {
+            let others = Search::nearest(4).filter(move |id| id.0 != row as u64).engine(Engine::plain());
+            assert_eq!(matches.hits, repository.search_one(&records.record(row), &others).unwrap().hits);
+        }
     }
 }
 

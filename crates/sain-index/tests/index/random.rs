@@ -8,11 +8,23 @@ pub(crate) fn seeded(seed: u64) -> ChaCha8Rng {
     ChaCha8Rng::seed_from_u64(seed)
 }
 
+/// More codes than a byte tells apart, in families that lie scattered among them.
+fn many_codes() -> Kind {
+    let apart = |a: u32, b: u32| match a.abs_diff(b) {
+        steps if steps % 23 == 0 => f64::from(steps) / 600.0,
+        steps => (f64::from(steps) / 8.0).min(1.0),
+    };
+    Kind::Expert {
+        labels: (0..300).map(|code| format!("D{code}")).collect(),
+        distances: (0..300).map(|a| (0..300).map(|b| apart(a, b)).collect()).collect(),
+    }
+}
+
 pub(crate) fn table(rng: &mut ChaCha8Rng, rows: usize, columns: usize) -> Table {
     let factors: Vec<f64> = (0..rows).map(|_| rng.random()).collect();
     let (is_skewed, noise) = (rng.random_bool(0.4), *[0.0, 0.1, 1.0].choose(rng).unwrap());
     // Wholly numeric and mostly nominal tables each have bounds of their own.
-    let kinds = [0..13, 0..13, 0..1, 0..5, 7..11, 9..11].choose(rng).unwrap().clone();
+    let kinds = [0..14, 0..14, 0..1, 0..5, 7..11, 9..11, 9..14].choose(rng).unwrap().clone();
     let column = |at: usize| {
         let (kind, gaps) =
             (rng.random_range(kinds.clone()), *[0.0, 0.0, 0.05, 0.6, 0.99].choose(rng).unwrap());
@@ -32,6 +44,7 @@ pub(crate) fn table(rng: &mut ChaCha8Rng, rows: usize, columns: usize) -> Table 
             9 => (field(Kind::Nominal), |x| (4.0 * x).round().into()),
             10 => (field(Kind::Nominal), |x| (700.0 * x).round().into()),
             11 => (field(Kind::Ordinal(letters())), |x| ["a", "b", "c"][(2.99 * x) as usize].into()),
+            12 if at < 6 => (field(many_codes()), |x| format!("D{}", (310.0 * x) as usize).into()),
             _ => (field(Kind::Expert { labels: letters(), distances }), |x| {
                 ["a", "b", "c", "d"][(3.99 * x) as usize].into()
             }),
