@@ -86,6 +86,11 @@ fn cases() -> Result {
     case("Skewed weights", &under(Metric::new().weights(skewed()))?, &queries, ten())?;
     case("Skewed weights per query", &repository, &queries, ten().weights(skewed()))?;
     case("Rank scale", &under(Metric::new().scale(sain_core::Scale::Rank))?, &queries, ten())?;
+    let default_model = Metric::new().scale(sain_core::Scale::Rank).missing(MissingRule::Expected);
+    case("Rank scale and `expected` rule", &under(default_model)?, &queries, ten())?;
+    for condition in ["c17=0", "c10>=1.5"] {
+        case(&format!("Where `{condition}`"), &repository, &queries, ten().matching(condition)?)?;
+    }
     for one_in in [2, 100, 10_000] {
         case(
             &format!("Filter that keeps 1 in {one_in}"),
@@ -189,8 +194,12 @@ fn machine() -> Result {
             let one = microseconds(&repository, &first(&queries, 256), &search.clone().batch(1));
             println!("| {name}, {engine} | {one:.0} | {:.0} |", microseconds(&repository, &queries, &search));
         }
+        let alone = Vec::from_iter((0..64).map(|row| queries.select(&[row])));
+        let in_turn =
+            || alone.iter().try_for_each(|query| repository.search(query, &Search::nearest(10)).map(drop));
         println!(
-            "| {name}, two threads | | {:.0} |",
+            "| {name}, two threads | {:.0} | {:.0} |",
+            on_threads(2, || 1e6 * fastest(BUDGET, in_turn) / alone.len() as f64),
             on_threads(2, || microseconds(&repository, &queries, &Search::nearest(10)))
         );
     }

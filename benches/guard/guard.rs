@@ -10,11 +10,12 @@ use std::time::{Duration, Instant};
 
 use criterion::Criterion;
 use sain_benches::{Synthetic, on_threads};
-use sain_core::Table;
+use sain_core::{Column, Field, Kind, Table};
 use sain_index::{Engine, Repository, Search};
 use serde_json::json;
 
-const ROWS: [usize; 2] = [30_000, 300_000];
+const ROWS: usize = 300_000;
+const EMBEDDED_ROWS: usize = 50_000;
 const QUERIES: usize = 64;
 /// Ten times the rows may take this many times as long. Quadratic work would take 100.
 const MOST_GROWTH: f64 = 20.0;
@@ -68,34 +69,47 @@ fn time(
     best / queries.len() as f64
 }
 
+/// Each row's numbers as one vector.
+fn embedded(table: &Table) -> sain_core::Result<Table> {
+    let columns = Vec::from_iter(table.columns().iter().filter_map(Column::numbers));
+    let vectors = (0..table.len()).map(|row| Vec::from_iter(columns.iter().map(|numbers| numbers[row])));
+    Table::new([Column::from_values(Field::new("note", Kind::Embedding), vectors)?])
+}
+
 fn guard() -> Result<bool, Box<dyn std::error::Error + Send + Sync>> {
     let criterion = &mut Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(100))
         .measurement_time(Duration::from_millis(600));
     let (mut results, mut holds) = (Vec::new(), true);
-    for (workload, synthetic) in [("mixed", Synthetic::MIXED), ("numeric", Synthetic::NUMERIC)] {
-        let (records, queries) = synthetic.generate(ROWS[1], QUERIES)?;
-        let repositories =
-            [Repository::new(&records.select(&Vec::from_iter(0..ROWS[0])))?, Repository::new(&records)?];
-        let (search, one_query) = (Search::nearest(10), queries.select(&[0]));
+    let (mixed, ten) = (Synthetic::MIXED.generate(ROWS, QUERIES)?, Search::nearest(10));
+    let (vectors, asked) =
+        Synthetic { numeric: 96, ..Synthetic::NUMERIC }.generate(EMBEDDED_ROWS, QUERIES)?;
+    for (workload, (records, queries), search) in [
+        ("mixed", mixed.clone(), ten.clone()),
+        ("numeric", Synthetic::NUMERIC.generate(ROWS, QUERIES)?, ten.clone()),
+        ("filtered", mixed, ten.clone().matching("c10>=0")?.matching("c17=0")?),
+        ("embedding", (embedded(&vectors)?, embedded(&asked)?), ten),
+    ] {
+        let tenth = records.select(&Vec::from_iter(0..records.len() / 10));
+        let repositories = [Repository::new(&tenth)?, Repository::new(&records)?];
+        let one_query = queries.select(&[0]);
         let plainly = search.clone().engine(Engine::plain());
         if repositories[1].search(&one_query, &search)? != repositories[1].search(&one_query, &plainly)? {
             return Err(format!("{workload}: the search and the plain scan disagree").into());
         }
         let plain = time(criterion, &format!("{workload}/plain"), &repositories[1], &one_query, &plainly, 1);
-        let mut judge = |name: &str, queries: &Table, search: &Search, passes: fn(usize) -> usize| {
+        let mut judge = |name: &str, queries: &Table, search: &Search, passes: [usize; 2]| {
             let name = format!("{workload}/{name}");
             Times {
                 plain,
-                by_rows: repositories
-                    .each_ref()
-                    .map(|r| time(criterion, &name, r, queries, search, passes(r.len()))),
+                by_rows: [0, 1]
+                    .map(|at| time(criterion, &name, &repositories[at], queries, search, passes[at])),
             }
         };
 
         for (name, search) in [("one", search.clone().batch(1)), ("batch", search.clone())] {
-            let times = judge(name, &queries, &search, |_| 1);
+            let times = judge(name, &queries, &search, [1, 1]);
             let (growth, lead) = (times.growth(), times.lead());
             println!(
                 "{workload}/{name}: {growth:.1}x the time for 10x the rows, {lead:.0}x as fast as the plain scan"
@@ -105,9 +119,8 @@ fn guard() -> Result<bool, Box<dyn std::error::Error + Send + Sync>> {
             results.push(json!({ "name": format!("{workload}/{name} speed"), "unit": "queries/s", "value": times.by_rows[1].recip() }));
         }
 
-        let without_kernel = judge("slowed: no kernel", &one_query, &plainly, |_| 1);
-        let superlinear =
-            judge("slowed: repeated passes", &one_query, &search, |rows| (rows / 3000).pow(2) / 10);
+        let without_kernel = judge("slowed: no kernel", &one_query, &plainly, [1, 1]);
+        let superlinear = judge("slowed: repeated passes", &one_query, &search, [10, 1000]);
         if without_kernel.keeps_lead() || superlinear.is_linear() {
             return Err(format!("{workload}: the guard let a deliberately slowed search pass").into());
         }
