@@ -65,3 +65,13 @@ fn similar_patients_show_the_effect_that_a_plain_comparison_reverses() {
     desk.ok("fit d.csv --target stay --method ridge -o m");
     desk.fails("predict m --query q.csv --by arm", 2, &["needs the records"]);
 }
+
+#[test]
+fn a_patients_reasons_are_for_one_of_the_reports_times() {
+    let desk = Desk::new();
+    desk.copy_rows("heart-failure.csv", [5], "q.csv");
+    desk.ok("predict heart-failure.csv --time time --event DEATH_EVENT --query q.csv --time-unit days --report r.html");
+    ["% by 90 days", "raises the risk by 90 days", ">299</text>"]
+        .iter()
+        .for_each(|it| assert_says(&desk.read("r.html"), it));
+}

@@ -153,6 +153,11 @@ impl<'a> PatientReport<'a> {
         self
     }
 
+    /// For survival, the one of the page's times that the reasons are best [asked for](sain_core::Request::explained_at).
+    pub fn main_time(&self) -> Option<f64> {
+        self.predictions.iter().find_map(Prediction::survival).map(|_| self.wording().main_time)
+    }
+
     /// Lays out the page.
     pub fn render(&self) -> Result<Page> {
         let count = self.queries.len();

@@ -75,8 +75,14 @@ pub(crate) fn survival_in(
         );
     }
     // A curve knows its numbers at risk at its steps alone, so each stands under a step and not under a tick.
-    let after =
-        |&(tick, _): &(f64, String)| curve.steps.get(curve.steps.partition_point(|step| step.time < tick));
+    // Where it counts the whole cohort, the reference has the same numbers and every step.
+    let counts_alike = |reference: &&SurvivalEstimate| {
+        curve.steps.first().is_some_and(|first| {
+            reference.steps.iter().any(|it| (it.time, it.at_risk) == (first.time, first.at_risk))
+        })
+    };
+    let steps = &reference.filter(counts_alike).unwrap_or(curve).steps;
+    let after = |&(tick, _): &(f64, String)| steps.get(steps.partition_point(|step| step.time < tick));
     let counts = Vec::from_iter(
         chart.x.ticks.iter().filter_map(after).map(|step| (step.time, rounded(step.at_risk, 2))),
     );

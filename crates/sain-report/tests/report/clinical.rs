@@ -51,7 +51,7 @@ fn survival_leads_with_risks_in_their_unit_and_stops_at_follow_up() {
     assert_says(&page, &["20% <small>10% to 30%", "the 90% interval of the true risk", "Time, in days"]);
     // At half the hazard, survival to day 100 would be the root of 0.5.
     assert_says(&page, &["the risk by 100 days is 29%", "age: 72", ">+21<"]);
-    assert!(!page.contains("hazard"));
+    assert!(!page.contains("hazard") && report.main_time() == Some(90.0));
     assert_says(
         &report.time_unit("weeks").render().unwrap().to_string(),
         &["0% by 26 weeks, 50% by 104 weeks, 50% by 260 weeks"],

@@ -1,6 +1,6 @@
 //! The patient report of a fitted model.
 
-use sain_core::{Cohort, Model, Result, Table};
+use sain_core::{Cohort, Model, Result, Table, Task};
 use sain_infer::{Delta, Ranking};
 use sain_report::{Page, PatientReport};
 
@@ -36,6 +36,7 @@ impl ModelFile {
         settings: &[(&str, &str)],
     ) -> Result<Page> {
         let reported = queries.filter(|row| row < MOST_REPORTED);
+        let question = &self.explained_on_page(&reported, question, time_unit)?;
         let (mut predictions, mut names, mut grades, mut positive) =
             (Vec::new(), Vec::new(), Vec::new(), None);
         for answers in self.answer_in_parts(&reported, question) {
@@ -76,5 +77,26 @@ impl ModelFile {
                 .text(&format!("This report covers the first {MOST_REPORTED} of {} queries.", queries.len())),
             false => page,
         })
+    }
+
+    /// `question`, with a survival answer explained at one of the times that the page will name.
+    fn explained_on_page(
+        &self,
+        queries: &Table,
+        question: &Question,
+        time_unit: Option<&str>,
+    ) -> Result<Question> {
+        let mut question = question.clone();
+        if self.task == Task::Survival
+            && question.times().is_empty()
+            && question.request.explained_at.is_none()
+        {
+            let first = queries.filter(|row| row < DETAILED);
+            let predictions = self.model.predict(&first)?;
+            let report = PatientReport::new(self.model.schema(), &first, &predictions).target(&self.target);
+            question.request.explained_at =
+                time_unit.into_iter().fold(report, PatientReport::time_unit).main_time();
+        }
+        Ok(question)
     }
 }
