@@ -312,10 +312,17 @@ impl Model for CoxModel {
     }
 
     fn notes(&self) -> Vec<String> {
-        let Hazards { horizon, follow_up, .. } = self.hazards;
-        Vec::from_iter(
-            (horizon > follow_up).then(|| format!("follow-up ends at {follow_up}, so the horizon does too")),
-        )
+        let (Hazards { horizon, follow_up, .. }, mut notes) = (&self.hazards, Vec::new());
+        if horizon > follow_up {
+            notes.push(format!("follow-up ends at {follow_up}, so the horizon does too"));
+        }
+        if self.means.is_some() && !self.hazards.has_bands() {
+            notes.push(format!(
+                "the curves have no bands, as the errors of {} slopes cannot be worked out",
+                self.dense.width()
+            ));
+        }
+        notes
     }
 
     fn overview(&self, _time: Option<f64>) -> Result<Option<Overview>> {

@@ -3,7 +3,10 @@ use rand::{RngExt, SeedableRng};
 use sain_baselines::{
     BaggedTrees, BoostedTrees, Kernel, Knn, Logistic, NaiveBayes, Ridge, SubspaceKnn, Svm, Tree,
 };
-use sain_core::{Cohort, Column, Error, Field, Flag, Kind, Learner, Model, Table, Target, record};
+use sain_core::{
+    Cohort, Column, Configurable, Error, ErrorKind, Field, Flag, Kind, Learner, Model, Progress, Run, Table,
+    Target, record,
+};
 
 use crate::{assert_close, chances, each_classifier};
 
@@ -193,4 +196,37 @@ fn bad_settings_are_named() {
     }
     let keyed = clusters(2001, 2001, 0).cohort(&Target::classes("class")).unwrap();
     assert!(Svm::new().fit(&keyed).unwrap_err().to_string().contains("2000 classes"));
+}
+
+#[test]
+fn a_run_seeds_the_sample_and_can_be_cancelled() {
+    let labels = Column::nominal("class", ["a", "b", "c"].repeat(100));
+    let cohort =
+        Table::new([Column::numeric("x", noise(0, 300)), labels]).unwrap().labelled("class").unwrap();
+    let mut run = Run::default();
+    let [first, second] = [1, 2].map(|seed| {
+        run.seed = seed;
+        Logistic::new().max_rows(30).for_run(&run).fit(&cohort).unwrap()
+    });
+    assert_ne!(first.lines(), second.lines());
+    // The records outside the sample are not strangers.
+    assert!(first.predict(cohort.table()).unwrap().iter().all(|answer| answer.flags.is_empty()));
+
+    run.progress = Progress::cancellable(|_, _| std::ops::ControlFlow::Break(()));
+    let errors = [
+        BaggedTrees::new().for_run(&run).fit(&cohort).err(),
+        BoostedTrees::new().for_run(&run).fit(&cohort).err(),
+        Svm::new().for_run(&run).fit(&cohort).err(),
+    ];
+    assert_eq!(errors.map(|error| error.map(|it| it.kind())), [Some(ErrorKind::Cancelled); 3]);
+}
+
+#[test]
+fn a_bag_leaves_out_a_patient_as_often_however_many_rows_they_have() {
+    let labels = Column::nominal("class", (0..30).map(|row| if row == 7 { "rare" } else { "usual" }));
+    let cohort = Table::new([Column::numeric("x", noise(0, 30)), labels]).unwrap().labelled("class").unwrap();
+    let patients = Vec::from_iter((0..300).map(|row| row % 30));
+    let visits = cohort.select(&patients).with_groups(patients).unwrap();
+    let chance = chances(&BaggedTrees::new().trees(1000), &visits, &cohort.table().select(&[7]), "rare");
+    assert_close(&chance, &[1.0 - (29.0f64 / 30.0).powi(30)], 0.05);
 }
