@@ -27,12 +27,13 @@ fn tuning_finds_a_curve_among_idle_inputs() {
 #[test]
 fn pure_noise_gives_about_the_mean_even_with_more_columns_than_rows() {
     for columns in [5, 100] {
-        let (queries, truth) = simulated(200, columns, 0, 0.0, |_| 0.0);
-        let found = [1, 2, 3, 4].map(|seed| {
+        let (queries, _) = simulated(200, columns, 0, 0.0, |_| 0.0);
+        let found = [1, 2, 3, 4, 5, 6, 7, 8].map(|seed| {
             let (x, y) = simulated(40, columns, seed, 1.0, |_| 0.0);
-            error(&values(&InputDoubling::new().fit(&cohort(&x, &y)).unwrap(), &table(&queries)), &truth)
+            let model = InputDoubling::new().fit(&cohort(&x, &y)).unwrap();
+            error(&values(&model, &table(&queries)), &[sain_stats::mean(&y, None); 200])
         });
-        // The noise is 1, so the mean of the 40 rows is itself about 0.16 from the truth.
+        // The noise is 1, so this spread adds at most 3% to the error on a new patient.
         assert!(sain_stats::mean(&found, None) < 0.25, "{found:?}");
     }
 }
