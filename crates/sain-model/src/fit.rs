@@ -170,7 +170,7 @@ impl<'a> Training<'a> {
         let cells = rows * columns.len() * self.response.outputs();
         let most =
             if columns.iter().all(|column| column.kind().is_scalar()) { TUNING.most_repeats } else { 1 };
-        (TUNING.repeated_rows / rows).min(TUNING.repeated_cells / cells).clamp(1, most)
+        (TUNING.repeated_rows.pow(2) / rows / rows).min(TUNING.repeated_cells / cells).clamp(1, most)
     }
 
     /// Fits and blends the components on one draw of the inner folds.

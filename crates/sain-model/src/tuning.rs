@@ -9,9 +9,9 @@ pub(crate) struct Tuning {
     pub least_class_scores: usize,
     /// A small cohort is fitted on this many draws of the inner folds, so that the seed matters little.
     pub most_repeats: usize,
-    /// The repeats together see at most this many rows.
+    /// There are at most as many repeats as the square of this over the rows.
     pub repeated_rows: usize,
-    /// The same limit for rows times criteria times scores.
+    /// The repeats together see at most this many rows times criteria times scores.
     pub repeated_cells: usize,
 
     /// The prior variance of a score at the start of a ridge path.
@@ -22,6 +22,8 @@ pub(crate) struct Tuning {
     pub most_curves: usize,
     pub stump_bins: usize,
     pub stump_rounds: usize,
+    /// Past this many rows the trees take over from the stumps, which get half the rounds.
+    pub stump_full_rows: usize,
     /// The learning rate of stumps on 500 rows. It grows with the cube root of the rows.
     pub stump_rate: f32,
     /// The learning rate of stumps for more than two classes.
@@ -82,10 +84,16 @@ pub(crate) struct Tuning {
     pub most_neighbours: usize,
     /// The most criteria in the distance.
     pub most_distance_criteria: usize,
+    /// The same where there are more records than the components learn from, so that a search stays quick.
+    pub large_distance_criteria: usize,
     /// The most rows whose neighbours are looked up, to choose the distance and the neighbours' weight.
     pub most_searched_rows: usize,
-    /// A query is compared over all criteria with this many records, to see whether it is unfamiliar.
+    /// A query is compared over all criteria with records that hold this many cells, to see whether it is
+    /// unfamiliar, and with at least this many records.
+    pub familiarity_cells: usize,
     pub familiarity_rows: usize,
+    /// The log-likelihood that a distance of paired criteria must gain to be chosen.
+    pub pairing_cost: f64,
     /// The prior weight of the neighbours' plain vote on a class.
     pub vote_weight: f32,
     /// The least weight of the neighbours' residuals.
@@ -114,8 +122,8 @@ pub(crate) const TUNING: Tuning = Tuning {
     most_rows: 200_000,
     most_row_scores: 1_000_000,
     least_class_scores: 32,
-    most_repeats: 8,
-    repeated_rows: 2800,
+    most_repeats: 12,
+    repeated_rows: 1800,
     repeated_cells: 300_000,
 
     first_variance: 0.01,
@@ -123,13 +131,14 @@ pub(crate) const TUNING: Tuning = Tuning {
     most_curves: 48,
     stump_bins: 32,
     stump_rounds: 1000,
+    stump_full_rows: 5000,
     stump_rate: 0.1,
     stump_class_rate: 0.6,
     stump_penalty: 3.0,
 
     tree_least_rows: 100,
     tree_most_scores: 32,
-    tree_rounds: 200,
+    tree_rounds: 170,
     tree_rate: 0.1,
     tree_bagged_rows: 100_000,
     tree_class_rate: 2.0,
@@ -157,15 +166,18 @@ pub(crate) const TUNING: Tuning = Tuning {
 
     most_neighbours: 40,
     most_distance_criteria: 32,
+    large_distance_criteria: 10,
     most_searched_rows: 2000,
-    familiarity_rows: 20_000,
+    familiarity_cells: 250_000,
+    familiarity_rows: 64,
+    pairing_cost: 3.0,
     vote_weight: 0.1,
     residual_weight: 0.1,
 
-    class_variance: 5.2,
-    hazard_variance: 4.0,
-    unfound_variance: 0.4,
-    unfound_half: 0.03,
+    class_variance: 4.3,
+    hazard_variance: 3.7,
+    unfound_variance: 0.22,
+    unfound_half: 0.015,
     gap_variance: 1.6,
     joint_variance: 0.03,
     separate_variance: 0.2,

@@ -52,6 +52,7 @@ pub(crate) fn boost(problem: &Problem, criteria: &[Bins], rng: &mut impl Rng) ->
         true => TUNING.stump_class_rate,
     };
     let most_rounds = (TUNING.stump_rounds * 2 / (problem.outputs() + 1)).max(TUNING.stump_rounds / 6);
+    let most_rounds = if problem.rows() > TUNING.stump_full_rows { most_rounds / 2 } else { most_rounds };
     let mut scores = problem.zeros();
     let mut derivatives = problem.derivatives(&scores);
     let (mut stumps, mut losses) = (Vec::new(), vec![problem.loss(&problem.out_of_fold(&scores))]);

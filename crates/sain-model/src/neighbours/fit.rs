@@ -58,8 +58,13 @@ impl Neighbourhood {
         draws: &[Evidence],
     ) -> Result<(Self, Index, Vec<Trial>)> {
         let records = cohort.table().renumbered();
+        let most = if records.len() > TUNING.most_rows {
+            TUNING.large_distance_criteria
+        } else {
+            TUNING.most_distance_criteria
+        };
         // By candidate, then draw, then criterion.
-        let mut candidates = candidate_weights(draws, overall.weights());
+        let mut candidates = candidate_weights(draws, overall.weights(), most);
         // A repository of only the criteria that some candidate weighs is faster to search.
         let is_used = Vec::from_iter(
             (0..records.columns().len())
@@ -71,6 +76,9 @@ impl Neighbourhood {
             let mut kept = is_used.iter();
             weights.retain(|_| kept.next() == Some(&true));
         }
+
+        // The repository arranges its records by its metric's own weights.
+        let learned = learned.with_weights(&mean_weights(&candidates[0], most))?;
 
         let mut residuals = vec![Residual::default(); draws[0].residuals.len()];
         for draw in draws {
@@ -91,7 +99,7 @@ impl Neighbourhood {
             coefficients: Default::default(),
             residuals,
             familiarity: Default::default(),
-            familiarity_rows: TUNING.familiarity_rows,
+            familiarity_rows: TUNING.familiarity_rows.max(TUNING.familiarity_cells / is_used.len()),
         };
         let index = Index::new(&it)?;
 
@@ -100,8 +108,8 @@ impl Neighbourhood {
             let trials = draws.iter().zip(candidate).map(|(draw, weights)| it.trial(&index, draw, weights));
             let trials = trials.collect::<Result<Vec<_>>>()?;
             let loss = trials.iter().map(|trial| trial.loss).sum::<f64>() / draws.len() as f64;
-            if best.is_empty() || loss < least - 0.5 {
-                (least, best, it.weights) = (loss, trials, mean_weights(candidate));
+            if best.is_empty() || loss < least - TUNING.pairing_cost {
+                (least, best, it.weights) = (loss, trials, mean_weights(candidate, most));
             }
         }
         let coefficient =
@@ -174,11 +182,11 @@ impl Neighbourhood {
 }
 
 /// The weights to try, each learned without its lane's fold and multiplied by the `given` weights.
-fn candidate_weights(draws: &[Evidence], given: &[f64]) -> Vec<Vec<Vec<Lanes>>> {
+fn candidate_weights(draws: &[Evidence], given: &[f64], most: usize) -> Vec<Vec<Vec<Lanes>>> {
     let scaled = |learned: &[Lanes]| {
         let mut weights =
             Vec::from_iter(learned.iter().zip(given).map(|(&own, &given)| (own + 1e-9) * given as f32));
-        keep_largest(&mut weights, TUNING.most_distance_criteria);
+        keep_largest(&mut weights, most);
         Vec::from_iter(
             weights.iter().map(|it| it.map(|weight| if weight < LEAST_WEIGHT { 0.0 } else { weight })),
         )
@@ -198,10 +206,10 @@ fn candidate_weights(draws: &[Evidence], given: &[f64]) -> Vec<Vec<Vec<Lanes>>> 
 }
 
 /// The mean over draws and folds, scaled to sum to 1.
-fn mean_weights(draws: &[Vec<Lanes>]) -> Vec<f64> {
+fn mean_weights(draws: &[Vec<Lanes>], most: usize) -> Vec<f64> {
     let sum = |at: usize| Lanes::splat(draws.iter().map(|weights| weights[at].mean() as f32).sum());
     let mut weights = Vec::from_iter((0..draws[0].len()).map(sum));
-    keep_largest(&mut weights, TUNING.most_distance_criteria);
+    keep_largest(&mut weights, most);
     let total: f64 = weights.iter().map(|weight| weight.mean()).sum();
     weights.iter().map(|weight| weight.mean() / total).collect()
 }

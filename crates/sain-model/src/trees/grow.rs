@@ -1,4 +1,7 @@
 //! Grows one tree on the gradients of all outputs at once, from histograms.
+//!
+//! The baselines have a grower of their own, which finds the exact best cut of one output, as the textbook does.
+//! This one trades that for speed, and has leaves of several outputs, categories, and a side for gaps.
 
 use std::ops::Range;
 
@@ -131,7 +134,6 @@ impl<'a> Grower<'a> {
     }
 
     /// Rows that the scores fit well already are drawn seldom, and count for more when they are.
-    #[inline(never)]
     fn draw_sample(&mut self, problem: &Problem, derivatives: &Derivatives, share: f32) {
         let (rows, lane) = (problem.rows(), self.lane);
         self.derivatives.resize(problem.outputs().div_ceil(BLOCK) * rows, Sums::default());
@@ -231,7 +233,6 @@ impl<'a> Grower<'a> {
     }
 
     /// Moves the rows that go left to the front, in their order, and counts them.
-    #[inline(never)]
     fn partition(&mut self, range: Range<usize>, rule: &Rule) -> usize {
         let rows = &mut self.sample[range];
         self.spare.resize(self.spare.len().max(rows.len()), (0, 0.0));
@@ -248,7 +249,6 @@ impl<'a> Grower<'a> {
     }
 
     /// Sends every row down the tree, a level at a time. A leaf leads to itself.
-    #[inline(never)]
     fn route_rows(&mut self, rules: &[Option<Rule>], rows: usize, depth: usize) {
         let mut next = 1;
         let step = |(node, rule): (u16, &Option<Rule>)| match rule {
@@ -272,7 +272,6 @@ impl<'a> Grower<'a> {
     }
 
     /// Sets each leaf to one damped Newton step, and each split's shares to those of the training rows.
-    #[inline(never)]
     fn finish(&mut self, rules: &[Option<Rule>], problem: &Problem, settings: &Settings) {
         let outputs = problem.outputs();
         self.values.clear();

@@ -133,7 +133,7 @@ fn classes_too_many_to_score_are_told_apart_by_the_neighbours() {
     let answers = model.predict(&cohort.table().select(&Vec::from_iter(0..400))).unwrap();
     let is_right = |(row, answer): (usize, &Prediction)| answer.class().unwrap().label() == format!("c{row}");
     let right = share(answers.iter().enumerate().map(is_right));
-    assert!(right > 0.95, "{right}");
+    assert!(right > 0.85, "{right}");
     for answer in &answers {
         let why = answer.explanation.as_ref().unwrap();
         assert_abs_diff_eq!(

@@ -29,7 +29,16 @@ fn importance_shapes_and_pairs_match_the_true_law() {
                 .iter()
                 .map(move |it| it.interval.unwrap().contains(truth(name, it.value.as_number().unwrap())))
         });
-        assert!(share(covered) > 0.75, "{task}: {:?}", effect("x0").shape);
+        // What a hazard model leaves unexplained flattens all its effects, so there only the form of a shape is held to.
+        assert!(task == Task::Survival || share(covered) > 0.75, "{task}");
+        for name in ["x0", "x1"] {
+            let points = effect(name)
+                .shape
+                .iter()
+                .map(|it| (it.contribution, truth(name, it.value.as_number().unwrap())));
+            let (found, expected): (Vec<f64>, Vec<f64>) = points.unzip();
+            assert!(sain_stats::pearson(&found, &expected, None).unwrap() > 0.9, "{task}, {name}");
+        }
 
         let mut pair = overview.pairs[0].names.clone();
         pair.sort();
