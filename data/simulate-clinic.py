@@ -11,13 +11,24 @@ LAST_DAY = date(2025, 12, 31)
 
 def main() -> None:
     draw = random.Random(1)
-    patients: list[list[object]] = [["patient", "age", "sex", "statin", "enrolled", "days", "died"]]
+    patients: list[list[object]] = [
+        ["patient", "age", "sex", "statin", "enrolled", "days", "died"]
+    ]
     events: list[list[object]] = [["patient", "day", "variable", "value"]]
     for number in range(PATIENTS):
         name, age = f"P{number:03}", round(draw.gauss(66, 10))
-        level, drift, pressure = math.exp(draw.gauss(0.3, 0.3)), draw.gauss(0.1, 0.3), draw.gauss(138, 14)
+        level, drift, pressure = (
+            math.exp(draw.gauss(0.3, 0.3)),
+            draw.gauss(0.1, 0.3),
+            draw.gauss(138, 14),
+        )
         has_statin = draw.random() < 1 / (1 + math.exp((70 - age) / 10))
-        score = 0.05 * (age - 66) + 1.8 * math.log(level / 1.35) + 2 * drift - 0.5 * has_statin
+        score = (
+            0.05 * (age - 66)
+            + 1.8 * math.log(level / 1.35)
+            + 2 * drift
+            - 0.5 * has_statin
+        )
         death = math.ceil(draw.expovariate(math.exp(score) / 2500))
         enrolled = date(2016, 1, 1) + timedelta(days=draw.randrange(6 * 365))
         end = min(death, (LAST_DAY - enrolled).days)
@@ -32,7 +43,10 @@ def main() -> None:
                 events.append([name, day, "systolic", round(draw.gauss(pressure, 8))])
             day += draw.randrange(60, 180)
 
-    for path, rows in [("clinic-patients.csv", patients), ("clinic-events.csv", events)]:
+    for path, rows in [
+        ("clinic-patients.csv", patients),
+        ("clinic-events.csv", events),
+    ]:
         with open(path, "w", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
 
