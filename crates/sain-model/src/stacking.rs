@@ -216,7 +216,8 @@ impl Stack {
             &left,
             AnyComponent::Linear,
         );
-        let inputs = [(0, 1.0), (1, TUNING.group_weight)]
+        let weight = if problem.rows() > TUNING.group_rows { TUNING.group_weight } else { 1.0 };
+        let inputs = [(0, 1.0), (1, weight)]
             .map(|(at, weight)| Input::new(at, 0..problem.outputs(), Prior::new(weight, 0.001)));
         Ok(Self::blend(problem, vec![self, groups], &inputs, 0.0))
     }

@@ -72,7 +72,9 @@ pub(crate) struct Tuning {
     pub varying_size: f32,
     /// The prior variance of how far all effects fade or grow together.
     pub fading_variance: f32,
-    /// The prior weight of the correction of each category's hazard.
+    /// Past this many rows, the correction of each category's hazard has this weight in place of 1. That undoes
+    /// part of its own shrinkage, which costs a large cohort little, but would blur a small one's ranking.
+    pub group_rows: usize,
     pub group_weight: f32,
 
     /// A difference of held-out log-likelihood that makes one of the additive components e times as likely.
@@ -159,7 +161,8 @@ pub(crate) const TUNING: Tuning = Tuning {
     least_varying_events: 30,
     varying_size: 0.5,
     fading_variance: 0.1,
-    group_weight: 1.0,
+    group_rows: 4000,
+    group_weight: 1.7,
 
     component_temperature: 20.0,
     component_weight_variance: 0.07,
