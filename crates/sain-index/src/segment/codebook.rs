@@ -26,6 +26,9 @@ pub(crate) struct Codebook {
     pub(crate) tallied: Vec<usize>,
     /// The criteria whose sums order the records. Empty where single criteria do.
     pub(crate) strands: Vec<Strand>,
+    /// Whether a criterion's scale is no straight line, which makes an exact distance several times dearer.
+    #[serde(default)]
+    pub(super) is_curved: bool,
     #[serde(skip)]
     members: OnceLock<Vec<Member>>,
 }
@@ -80,6 +83,7 @@ impl Codebook {
                 residuals: None,
                 tallied,
                 strands: Vec::new(),
+                is_curved: false,
                 members: OnceLock::new(),
             },
             codes,
@@ -96,9 +100,10 @@ impl Codebook {
         usize::from(!self.tallied.is_empty()) + bins.sum::<usize>()
     }
 
-    /// Where categories decide, the coarse codes are nearly exact, and the bitmaps take the fine codes' room.
+    /// Where categories decide, the coarse codes are nearly exact, and the bitmaps take the fine codes' room,
+    /// unless exact distances are dear.
     pub(crate) fn has_fine_codes(&self) -> bool {
-        self.tallied.is_empty()
+        self.tallied.is_empty() || self.is_curved
     }
 
     pub(super) fn is_consistent(&self) -> bool {

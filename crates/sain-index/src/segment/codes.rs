@@ -87,7 +87,8 @@ impl Codes {
             Some(weights[slot] * step)
         };
         let is_narrow = codebook.is_narrow(rows);
-        if codebook.has_fine_codes() && !is_narrow {
+        codebook.is_curved = criteria.iter().any(|it| it.is_scaled() && it.range().is_none());
+        if codebook.tallied.is_empty() && !is_narrow {
             codebook.strands =
                 bundles::fit(&binned, &Vec::from_iter((0..binned.len()).map(slope)), &by_spread);
         }
