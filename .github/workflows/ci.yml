@@ -21,6 +21,19 @@ jobs:
           name: guard
           path: target/guard.json
 
+  platforms:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.os }}
+    steps:
+      # The manual's examples find their data through a link.
+      - run: git config --global core.symlinks true
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal
+      - run: cargo +1.95 test --locked
+
   track:
     needs: check
     runs-on: ubuntu-latest

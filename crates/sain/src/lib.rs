@@ -55,11 +55,34 @@ pub mod baselines {
     pub use sain_baselines::*;
     pub use sain_neural::{Mlp, MlpModel};
 }
-pub use sain_core::*;
-pub use sain_encode as encode;
+pub use sain_core::{
+    Accepts, Cells, Choice, ClassEstimate, Coefficient, Cohort, Column, Condition, Configurable,
+    CriterionEffect, CurvePoint, DEFAULT_SEED, DateReadings, Error, ErrorKind, Estimate, EventCoding,
+    Explanation, Field, Flag, Image, ImageView, Incidence, Interval, Join, JoinReport, JoinSide, Joined,
+    Kind, Labels, Learner, Missing, Model, Neighbour, NumberEstimate, Observed, Outcome, Overview,
+    PairEffect, Parameter, ParameterValue, Place, Prediction, Progress, Record, RecordId, Request, Result,
+    Role, Run, Scale, Schema, ScoreScale, Setting, ShapePoint, Share, Signal, SignalScale, SignalView, Span,
+    SpikeRule, Stored, SurvivalEstimate, SurvivalStep, Table, Target, Task, Test, TextView, Value, label_key,
+    ndarray, positive_by_name, record, truth_of,
+};
+/// How raw values become comparable: metrics, encoders and dense matrices.
+pub mod encode {
+    pub use sain_encode::{
+        BinaryImage, ComplexCriterion, Convolutions, Criterion, Dense, DenseColumn, Distances, Encoder,
+        FeatureMatrix, Features, FittedDense, FittedMetric, GreyDescriptor, ImageTexture, Metric, Point,
+        Points, ScalarCriterion, Scaling, SignalSummary, SoundBands, SparseRows, SpectralBands, SpikeEncoder,
+        SpikeRates, Summary, TfIdf, Windows, candidate_views,
+    };
+}
 #[cfg(feature = "eval")]
 pub use sain_eval as eval;
-pub use sain_index as index;
+/// The repository, its search and its stored form.
+pub mod index {
+    pub use sain_index::{
+        Answer, Engine, Format, Found, Hit, Indexed, Indexer, Matches, PartialAnswer, Repository, Search,
+        Writer, check_output, write_output,
+    };
+}
 #[cfg(feature = "infer")]
 /// Inference from the nearest records: the default model, δ-probability, wwkNN, PCA, markers and clusters.
 pub mod infer {
@@ -68,7 +91,14 @@ pub mod infer {
 }
 #[cfg(feature = "io")]
 pub use sain_io as io;
-pub use sain_metric as metric;
+/// How far apart two values are.
+pub mod metric {
+    pub use sain_metric::{
+        Distance, MissingRule, ScalarDistance, SparseCosine, SparseVector, SpikeDistance, SpikeTrain,
+        Warping, Weights, cielab, colour_difference, cosine_distance, hamming, jaccard_distance,
+        jensen_shannon, lattice, squared_euclidean,
+    };
+}
 #[cfg(feature = "neural")]
 pub use sain_neural as neural;
 #[cfg(feature = "regress")]
@@ -76,7 +106,16 @@ pub use sain_regress as regress;
 #[cfg(feature = "report")]
 pub use sain_report as report;
 #[cfg(feature = "stats")]
-pub use sain_stats as stats;
+/// Textbook estimates: tests, intervals, survival curves, folds and penalised fits.
+pub mod stats {
+    pub use sain_stats::{
+        BaselineHazard, ConformalQuantile, Cox, FittedCox, FittedLogistic, FittedRidge, Fold, Folds, Linear,
+        Logistic, Moments, OutcomeBound, Patients, Ridge, RiskStep, Scheme, Split, TTest, aalen_johansen,
+        effective_size, kaplan_meier, logit, mean, normal_cdf, normal_quantile, observed_curve, pearson,
+        quantile, quantile_of_sorted, ranks, risk_table, sigmoid, softmax, t_interval, t_p_value, t_quantile,
+        thin_curve, variance, welch, wilson,
+    };
+}
 
 #[cfg(all(doctest, feature = "io", feature = "methods"))]
 mod manual {
@@ -84,6 +123,8 @@ mod manual {
     struct Guide;
     #[doc = include_str!("../../../docs/extending.md")]
     struct Extending;
+    #[doc = include_str!("../../../docs/search.md")]
+    struct Search;
     #[doc = include_str!("../../../docs/small-data.md")]
     struct SmallData;
     #[doc = include_str!("../../../docs/bayes-fuzzy.md")]
