@@ -68,7 +68,7 @@ pub(super) fn batch_size(scan: &Scan, usual: usize) -> usize {
     match scan.complexes.iter().all(|(criterion, ..)| criterion.geometry() == Geometry::Other) {
         true => usual,
         false if has_scalars(scan) => usual.min(BATCH_FLOORS / scan.repository.len().max(1)).max(2),
-        false => usual.max(128),
+        false => usual.max(256),
     }
 }
 
@@ -230,10 +230,16 @@ impl<'a> Search<'_, 'a> {
     fn by_sketch(&self, mut pursuits: Vec<Sketched<'_, 'a>>) {
         let (mut alone, mut together) = ([Vec::new()], [const { Vec::new() }; TEAM]);
         let visited = Vec::from_iter(pursuits.iter().map(|(_, bounds)| bounds.first_tiles()));
-        for (pursuit, tiles) in pursuits.iter_mut().zip(&visited) {
-            tiles.iter().for_each(|&tile| {
-                self.visit(std::array::from_mut(pursuit), [false], tile, false, &mut alone)
-            });
+        // After its very first tile, a query waits for the others that want the same ones, to share their loads.
+        let mut turns = Vec::new();
+        for (query, tiles) in visited.iter().enumerate() {
+            let order =
+                |rank: usize, tile| if pursuits.len() > TEAM { (rank.min(1), tile) } else { (rank, 0) };
+            turns.extend(tiles.iter().enumerate().map(|(rank, &tile)| (order(rank, tile), tile, query)));
+        }
+        turns.sort_unstable();
+        for (_, tile, query) in turns {
+            self.visit(std::array::from_mut(&mut pursuits[query]), [false], tile, false, &mut alone);
         }
         for tile in 0..pursuits.first().map_or(0, |(_, bounds)| bounds.block_count().div_ceil(SKETCH_TILE)) {
             let (mut are_done, mut is_cold) = (visited.iter().map(|tiles| tiles.contains(&tile)), true);
