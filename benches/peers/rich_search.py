@@ -9,7 +9,7 @@ import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import faiss
 import numpy as np
@@ -22,6 +22,9 @@ from threadpoolctl import threadpool_limits
 from tokenizers import Tokenizer
 
 Matrix = NDArray[np.float32]
+# FAISS and SciPy publish no types.
+Index: TypeAlias = Any
+Rows: TypeAlias = Any
 QUERIES, K = 256, 10
 
 
@@ -65,14 +68,14 @@ def prepare(folder: Path, abstracts: Path) -> None:
     write(folder / "sentences.f32", embedded(sentences))
 
 
-def report(name: str, peer: str, search: Callable[[Any], object], queries: Any, batch: int = QUERIES) -> None:
+def report(name: str, peer: str, search: Callable[[Rows], object], queries: Rows, batch: int = QUERIES) -> None:
     singles = [queries[at : at + 1] for at in range(8)]
     one = min(timeit.repeat(lambda: [search(query) for query in singles], number=1, repeat=3)) / 8
     together = min(timeit.repeat(partial(search, queries[:batch]), number=1, repeat=2)) / batch
     print(f"{name}, {peer}: {1e3 * one:.4f} ms one query, {1e3 * together:.4f} ms in a batch")
 
 
-def time_index(name: str, index: Any, rows: NDArray[Any], batch: int = QUERIES) -> None:
+def time_index(name: str, index: Index, rows: NDArray[Any], batch: int = QUERIES) -> None:
     index.add(rows[:-QUERIES])
     report(name, "FAISS", lambda asked: index.search(asked, K), rows[-QUERIES:], batch)
 
@@ -83,7 +86,7 @@ def time_vectors(name: str, rows: Matrix) -> None:
     report(name, "NumPy product", lambda asked: asked @ rows[:-QUERIES].T, rows[-QUERIES:])
 
 
-def time_sparse(name: str, rows: Any) -> None:
+def time_sparse(name: str, rows: Rows) -> None:
     """So is the sparse one."""
     by_word = rows[:-QUERIES].T.tocsr()
     report(name, "SciPy product", lambda asked: asked @ by_word, rows[-QUERIES:])
@@ -93,7 +96,9 @@ def time_peers(folder: Path) -> None:
     for name in ["topics", "sentences", "summary", "convolutions"]:
         time_vectors(name, read(folder / f"{name}.f32"))
     sentences = (folder / "sentences.txt").read_text().splitlines()
-    time_sparse("text", TfidfVectorizer(analyzer=str.split, sublinear_tf=True, dtype=np.float32).fit_transform(sentences))
+    time_sparse(
+        "text", TfidfVectorizer(analyzer=str.split, sublinear_tf=True, dtype=np.float32).fit_transform(sentences)
+    )
     time_sparse("sets", CountVectorizer(analyzer=str.split, binary=True, dtype=np.float32).fit_transform(sentences))
     bits = np.packbits(read(folder / "sentences.f32") > 0, axis=1)
     time_index("bits", faiss.IndexBinaryFlat(8 * bits.shape[1]), bits)
