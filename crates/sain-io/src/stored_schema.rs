@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use sain_core::{Error, ErrorKind, Field, Kind, Result, Role, Schema, Target};
+use sain_core::{Error, Field, Kind, Result, Role, Schema, Setting, Target};
 
 use crate::Reader;
 
@@ -23,10 +23,10 @@ impl Reader {
                 field => field.is_some_and(|field| discriminant(&field.kind) == discriminant(kind)),
             };
             if let Some(kind) = declaration.kind.as_ref().filter(|kind| !has_kind(kind)) {
-                return Err(contradiction(name, kind));
+                return Err(contradiction(name, setting_of(kind)));
             }
             if declaration.role == Some(Role::Key) && field.is_none_or(|field| field.role != Role::Key) {
-                return Err(contradiction(name, "the key"));
+                return Err(contradiction(name, "key"));
             }
         }
         Ok(())
@@ -37,14 +37,14 @@ impl Reader {
         let role = |name: &str| field(stored, name).map(|field| field.role);
         for (name, declaration) in &self.declared.columns[self.from_file..] {
             match (declaration.role, role(name)) {
-                (Some(Role::Ignored), Some(Role::Criterion)) => return Err(contradiction(name, "ignored")),
-                (Some(Role::Group), Some(Role::Criterion)) => return Err(contradiction(name, "the group")),
+                (Some(Role::Ignored), Some(Role::Criterion)) => return Err(contradiction(name, "ignore")),
+                (Some(Role::Group), Some(Role::Criterion)) => return Err(contradiction(name, "group")),
                 _ => {}
             }
         }
         let mut outcomes = self.declared.target.iter().flat_map(Target::columns);
         match outcomes.find(|name| role(name) != Some(Role::Outcome)) {
-            Some(name) => Err(contradiction(name, "the outcome")),
+            Some(name) => Err(contradiction(name, "target")),
             None => Ok(()),
         }
     }
@@ -54,8 +54,19 @@ fn field<'a>(schema: &'a Schema, name: &str) -> Option<&'a Field> {
     schema.field(name).or_else(|| schema.fields().iter().find(|field| field.name.eq_ignore_ascii_case(name)))
 }
 
-fn contradiction(name: &str, declared: impl std::fmt::Display) -> Error {
-    let problem = format!("it is declared {declared}, which differs from what is stored");
-    Error::new(ErrorKind::Parameter, problem, "to change that, index or fit the original table again")
-        .in_column(name)
+fn setting_of(kind: &Kind) -> &'static str {
+    match kind {
+        Kind::Nominal => "categorical",
+        Kind::Signal(_) => "series",
+        Kind::Image(_) => "image",
+        Kind::Text(_) => "text",
+        _ => "kind",
+    }
+}
+
+fn contradiction(column: &str, setting: &'static str) -> Error {
+    Error::Inapplicable {
+        setting: Setting { name: setting, value: column.to_owned() },
+        reason: "differs from what is stored; to change that, index or fit the original table again".into(),
+    }
 }

@@ -46,7 +46,7 @@ fn a_refused_change_changes_nothing() {
     desk.write("bad.csv", "mrn,age,town,ill\nD4,50,Ayr,no\nE5,5O,Ayr,no\n");
     desk.fails("add r.sain bad.csv", 1, &["bad.csv", "row 1", "age"]);
     desk.fails("add r.sain q.csv", 1, &["q.csv", "mrn"]);
-    desk.fails("add r.sain d.csv --categorical age", 2, &["age", "declared nominal"]);
+    desk.fails("add r.sain d.csv --categorical age", 2, &["--categorical age"]);
     desk.fails("remove r.sain --ids 0,9", 1, &["id 9"]);
     desk.fails("remove r.sain --keys A1,Z9", 1, &["Z9"]);
     desk.fails("replace r.sain d.csv --ids 0", 2, &["one id per row"]);
