@@ -54,9 +54,10 @@ impl Cohort {
         let name = target.columns().join(" and ");
         if rows.len() < table.len() {
             let note = format!(
-                "{} of {} rows have no {name} and are left out",
+                "{} of {} rows have no {} and are left out",
                 table.len() - rows.len(),
-                table.len()
+                table.len(),
+                target.columns().join(" or no ")
             );
             inputs = inputs.select(&rows).with_note(note);
         }

@@ -12,7 +12,7 @@ const CENSORING_WORDS: [&str; 4] = ["alive", "living", "censored", "survived"];
 const REVERSED_NAMES: [&str; 7] = ["cnsr", "censor", "alive", "living", "survived", "survivor", "eventfree"];
 /// Parts of the names that event columns have.
 const EVENT_NAMES: [&str; 15] = [
-    "event", "death", "dead", "died", "deceas", "mortal", "expire", "vital", "cens", "outcome", "relaps",
+    "event", "death", "dead", "died", "deceas", "mort", "expire", "vital", "cens", "outcome", "relaps",
     "recur", "failure", "failed", "progress",
 ];
 /// Names that are an event column's only when they stand alone, or beside `status`.

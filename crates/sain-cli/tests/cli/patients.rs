@@ -76,3 +76,25 @@ fn a_model_remembers_how_a_gap_is_written() {
         assert_eq!(answers[0]["probabilities"], answers[1]["probabilities"], "{flag}");
     }
 }
+
+#[test]
+fn repeated_words_under_any_name_are_patients_if_their_age_stays_the_same() {
+    let visit = |row: usize| {
+        let patient = row * 37 % 90;
+        let (age, outcome) = ((30.0 + 55.0 * noise(patient, 0)).round(), u8::from(noise(patient, 5) < 0.5));
+        format!("AB-{},W{},{age},{:.3},{outcome}\n", 48213 + 71 * patient, row % 29, noise(row, 1))
+    };
+    let desk =
+        Desk::with(&format!("Fallnummer,bay,age,crp,y\n{}", (0..270).map(visit).collect::<String>()), "");
+    let table = read_table(desk.path("d.csv")).unwrap();
+    assert_eq!(table.labelled("y").unwrap().patient_count(), 90);
+    assert!(table.criteria().column("bay").is_ok() && table.criteria().column("Fallnummer").is_err());
+}
+
+#[test]
+fn an_undeclared_gap_code_in_a_query_is_refused() {
+    let desk = Desk::with(&noise_table(40, 2), "x0,x1\n0.5,0.5\n-999,0.5\n");
+    let line = "predict d.csv --query q.csv --target y --method logistic";
+    desk.fails(line, 1, &["row 1", "--na x0=-999"]);
+    assert_eq!(desk.json(&format!("{line} --na x0=-999")).len(), 2);
+}

@@ -23,7 +23,7 @@ fn a_flag_that_does_not_apply_is_a_usage_error() {
         (predict, "--method svm --k 3", "--k does not apply to svm"),
         (predict, "--method sain --delta 0.2", "--delta does not apply to sain"),
         (predict, "--method tree --missing skip", "--missing does not apply to tree"),
-        (predict, "--method logistic --level 0.9", "--level does not apply"),
+        (predict, "--method tree --level 0.9", "--level does not apply"),
         (predict, "--method logistic --centres 5", "--centres does not apply"),
         (predict, "--method delta --scale rank", "frozen"),
         (predict, "--method cox", "does not do classification"),

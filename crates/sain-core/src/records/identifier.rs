@@ -10,6 +10,8 @@ use crate::{Cells, Column, DisjointSets, Kind, Labels, Result, Role, Table, trut
 
 /// With fewer values than this, a column's values alone never make it an identifier.
 const LEAST_EVIDENCE: usize = 20;
+/// A word on more rows than this, on average, is taken for a site or a code unless its column's name says otherwise.
+const MOST_ROWS_OF_A_NAME: usize = 12;
 
 impl Column {
     /// Whether the name and the values together are those of an identifier, of personal details or of
@@ -119,6 +121,33 @@ impl Column {
             && serials.len() >= counts.len() + 2 * LEAST_EVIDENCE
             && is_evenly_spread(&counts)
             && columns.iter().filter(|other| other.kind().is_scalar()).any(is_constant_in_runs)
+    }
+
+    /// Whether many words each stand on a few rows, in any order, and a measurement among the `columns`
+    /// stays the same on those rows, as a patient's age at entry does.
+    fn names_patients(&self, columns: &[Column]) -> bool {
+        let (Kind::Nominal, Some(labels)) = (self.kind(), self.labels()) else { return false };
+        let (levels, counts) = (labels.levels(), labels.counts());
+        let rows: usize = counts.iter().sum();
+        let is_fixed_for_each = |other: &Column| {
+            let Cells::Numbers(numbers) = other.cells() else { return false };
+            let (mut firsts, mut repeats) = (vec![None; levels.len()], 0);
+            for (row, &number) in numbers.iter().enumerate().filter(|(_, number)| !number.is_nan()) {
+                let Some(code) = labels.code(row) else { continue };
+                match firsts[code].replace(number) {
+                    Some(earlier) if earlier != number => return false,
+                    earlier => repeats += usize::from(earlier.is_some()),
+                }
+            }
+            let distinct: HashSet<u64> = firsts.iter().flatten().map(|number| number.to_bits()).collect();
+            repeats >= LEAST_EVIDENCE && distinct.len() * 2 >= LEAST_EVIDENCE
+        };
+        levels.len() >= LEAST_EVIDENCE
+            && rows <= levels.len() * MOST_ROWS_OF_A_NAME
+            && is_evenly_spread(&counts)
+            && !self.field().is_named_like_code()
+            && !levels.iter().all(|level| is_diagnosis_code(level))
+            && columns.iter().any(is_fixed_for_each)
     }
 
     /// Whether nine in ten patients have a word of their own.
@@ -238,7 +267,7 @@ impl Table {
             } else if column.is_row_number(at == 0) {
                 self.leave_out(at, "numbers the rows", "")?;
                 criteria -= 1;
-            } else if column.numbers_patients(&self.columns) {
+            } else if column.numbers_patients(&self.columns) || column.names_patients(&self.columns) {
                 self.leave_out(at, "looks like an identifier", "")?;
                 self.columns[at] = self.columns[at].guessed_as(Role::Group)?;
                 criteria -= 1;

@@ -145,6 +145,10 @@ impl Naming {
 }
 
 impl Field {
+    pub(super) fn is_named_like_code(&self) -> bool {
+        words(&self.name).iter().any(|word| is_in(CODES, word))
+    }
+
     /// Whether the name is like `id`, `patient_nbr`, `RecordID`, `surname` or `dob`.
     pub fn is_named_like_id(&self) -> bool {
         Naming::of(self) != Naming::Nothing

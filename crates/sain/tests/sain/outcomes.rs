@@ -85,7 +85,12 @@ fn leaving_out_most_of_one_outcome_is_refused() {
 #[test]
 fn a_time_alone_is_refused_beside_an_event_column() {
     let alone = Target::Survival { time: "days".into(), event: None, coding: Default::default() };
-    for (name, values) in [("DEATH_EVENT", ["0", "1"]), ("status", ["1", "2"]), ("fate", ["Dead", "Alive"])] {
+    for (name, values) in [
+        ("DEATH_EVENT", ["0", "1"]),
+        ("status", ["1", "2"]),
+        ("mort", ["0", "1"]),
+        ("fate", ["Dead", "Alive"]),
+    ] {
         let table = followed(name, &values);
         assert_eq!(table.cohort(&alone).unwrap_err().kind(), ErrorKind::Ambiguous, "{name}");
         assert_eq!(events(&table.ignore([name]).unwrap().cohort(&alone).unwrap()), 12);

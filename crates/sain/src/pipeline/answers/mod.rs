@@ -7,7 +7,8 @@ mod treatments;
 use std::collections::HashMap;
 
 use sain_core::{
-    Error, Labels, Model, Neighbour, Prediction, RecordId, Request, Result, Role, Schema, Share, Table, Task,
+    Error, Flag, Labels, Model, Neighbour, Prediction, RecordId, Request, Result, Role, Schema, Share, Table,
+    Task,
 };
 use sain_neural::Verdict;
 
@@ -136,6 +137,29 @@ fn keys_of(table: &Table) -> Option<Labels> {
     table.column_with_role(Role::Key).map(|column| column.to_labels())
 }
 
+/// A value such as -999, outside all that the model has seen, is a gap that nobody declared.
+fn refuse_gap_codes(queries: &Table, predictions: &[Prediction]) -> Result<()> {
+    for (row, prediction) in predictions.iter().enumerate() {
+        for flag in &prediction.flags {
+            let Flag::OutOfRange(name) = flag else { continue };
+            let Some(number) = queries.column(name).ok().and_then(|it| it.get(row).as_number()) else {
+                continue;
+            };
+            // A measurement may well be 99 or 999.
+            if (number <= -99.0 || number >= 9999.0)
+                && number.abs().to_string().bytes().all(|digit| digit == b'9')
+            {
+                let problem =
+                    format!("{number} lies outside the fitted range, and looks like a code for a gap");
+                let error = Error::ambiguous(problem, "empty the cell, or declare the code");
+                let row = queries.ids()[row].0 as usize;
+                return Err(error.setting("na", format!("{name}={number}")).in_column(name).in_row(row));
+            }
+        }
+    }
+    Ok(())
+}
+
 impl ModelFile {
     /// Answers every query.
     pub fn answer<'a>(&'a self, queries: &Table, question: &'a Question) -> Result<Answers<'a>> {
@@ -143,6 +167,7 @@ impl ModelFile {
         let mut request = question.request.clone();
         request.explained_at = request.explained_at.or(question.at.first().copied());
         let mut predictions = self.model.predict_with(queries, &request)?;
+        refuse_gap_codes(queries, &predictions)?;
         let positive = question.named_class(&self.classes).or(self.positive.as_ref()).map(String::as_str);
         if let Some(class) = positive {
             predictions = predictions.into_iter().map(|prediction| prediction.explained_for(class)).collect();
