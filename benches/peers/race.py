@@ -112,7 +112,7 @@ def workload(name: str, seed: int, scale: float) -> Workload:
 def distances(work: Workload, rows: np.ndarray, query: np.ndarray) -> np.ndarray:
     """The default distance of methods.md, with equal weights; for embeddings, one that ranks alike."""
     if work.is_embedding:
-        return 1 - rows @ query
+        return np.asarray(1 - rows @ query)
     total = np.zeros(len(rows))
     for column, q, is_nominal in zip(rows.T, query, work.nominal, strict=True):
         gaps = np.isnan(column)

@@ -17,6 +17,8 @@ def table():
 
 
 def test_ctrl_c_stops_a_fit_while_other_threads_run():
+    # A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can send the signal only if the fit has let go of the GIL.
     model = sain.SainClassifier("mlp", **ENDLESS)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()

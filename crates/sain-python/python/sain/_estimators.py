@@ -205,7 +205,7 @@ class SainClassifier(ClassifierMixin, _Sain):  # type: ignore[misc]
         super()._adopt(model, y)
         classes = np.array(model.classes)
         if y is not None and not isinstance(y, str):
-            values = np.ravel(y)
+            values = np.asarray(y).ravel()
             distinct = np.unique(values[~pd.isna(values)])
             classes = distinct[model.spellings(distinct.astype(str).tolist())]
         self._order = np.argsort(classes, kind="stable")

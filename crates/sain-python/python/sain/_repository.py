@@ -54,7 +54,7 @@ class Found:
         return repr(self.to_frame())
 
     def _repr_html_(self) -> str:
-        return self.to_frame().to_html(max_rows=60)
+        return str(self.to_frame().to_html(max_rows=60))
 
 
 class Repository:
