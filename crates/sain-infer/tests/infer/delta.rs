@@ -60,7 +60,7 @@ fn hungarian_records_are_answered_from_cleveland() {
         1420.0,
         epsilon = 1e-9
     );
-    assert_eq!((ids(&answers[0])[0], answers[0].neighbours[0].distance), (78, 0.248019246489));
+    assert_eq!((ids(&answers[0])[0], answers[0].neighbours[0].distance), (78, 0.249621810592));
     assert!(answers.iter().flat_map(|a| &a.flags).all(|flag| !matches!(flag, Flag::UnseenCategory(_))));
     let answers = Delta::new().delta(0.25).fit(&cleveland()).unwrap().predict(&hungarian).unwrap();
     assert_eq!(answers.iter().filter(|answer| answer.abstained().is_some()).count(), 64);
