@@ -135,8 +135,8 @@ fn each_disease_group_of_support_follows_kaplan_meier() {
     let table = sain_io::Reader::new().ignore(later.split(' ')).read(path).unwrap();
     let cohort = table.cohort(&sain_core::Target::survival("d.time", "death")).unwrap();
     let mut answers = vec![Prediction::blank(); cohort.len()];
-    for half in 0..2 {
-        let (test, train): (Vec<usize>, Vec<usize>) = (0..cohort.len()).partition(|row| row % 2 == half);
+    for fold in 0..3 {
+        let (test, train): (Vec<usize>, Vec<usize>) = (0..cohort.len()).partition(|row| row % 3 == fold);
         let found = Sain::new()
             .shares(false)
             .fit(&cohort.select(&train))
