@@ -60,3 +60,12 @@ def test_repeated_patients_do_not_flatter_a_score(way):
     groups = patient if way == "groups" else None
     assert abs(sain.evaluate(model, X, y, groups=groups).metrics.loc["auc", "value"] - 0.5) < 0.13
     assert sain.evaluate(model, frame, y).metrics.loc["auc", "value"] > 0.95
+
+
+def test_embeddings_of_32_bits_are_kept_as_they_are():
+    vectors = np.random.default_rng(0).normal(size=(5, 8)).astype("f4")
+    listed = sain.Repository.build(pd.DataFrame({"e": list(vectors)}))
+    schema = {"columns": {"e": {"kind": "embedding", "prefix": True}}}
+    gathered = sain.Repository.build(pd.DataFrame(vectors).add_prefix("e"), schema=schema)
+    for repository in (listed, gathered):
+        assert (np.stack(repository.to_frame()["e"]) == vectors.astype("f8")).all()

@@ -31,6 +31,7 @@ pub(super) fn extend(
         return Ok(());
     }
     if let Some((kind, numbers)) = numbers(array) {
+        let numbers = if typed.is_embedded { as_given(array, numbers) } else { numbers };
         // A long integer is a key, and from then on the column is held as its digits.
         let is_long = is_integer(array.data_type())
             && numbers.iter().fold(false, |any, x| any | (x.abs() >= EXACT_WHOLE));
@@ -157,6 +158,14 @@ fn widened(number: f32) -> f64 {
     let (wide, scale) = (f64::from(number), SCALES[usize::from((number.to_bits() >> 23) as u8)]);
     let decimal = ((wide * scale + ROUNDER) - ROUNDER) / scale;
     if decimal as f32 == number { decimal } else { wide }
+}
+
+/// Undoes [`widened`]. An embedding was never written in decimals, and 32-bit numbers take half the space to store.
+fn as_given(array: &dyn Array, mut numbers: Vec<f64>) -> Vec<f64> {
+    if *array.data_type() == DataType::Float32 {
+        numbers.iter_mut().for_each(|number| *number = f64::from(*number as f32));
+    }
+    numbers
 }
 
 /// Numbers as they are, and instants, times and durations in days. NaN is missing.
@@ -317,7 +326,7 @@ fn list(members: &dyn Array) -> Result<Value> {
         };
     }
     if members.data_type().is_numeric() {
-        return complete(members).map(Value::from);
+        return complete(members).map(|numbers| as_given(members, numbers).into());
     }
     if let Some(bits) = members.as_boolean_opt() {
         let bits: Option<Vec<bool>> = bits.iter().collect();

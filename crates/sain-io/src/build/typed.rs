@@ -19,6 +19,8 @@ pub(crate) struct Typed {
     pub values: Vec<Value>,
     /// Whether the user wants labels, so that even bytes can be spelled out.
     pub wants_labels: bool,
+    /// Whether its numbers are part of an embedding.
+    pub is_embedded: bool,
 }
 
 impl Builder<'_> {
@@ -28,7 +30,9 @@ impl Builder<'_> {
             for &source in &planned.sources {
                 let wants_labels =
                     planned.field.kind.holds_labels() || planned.reading == Reading::PossibleId;
-                self.sinks[source] = Sink::Typed(Box::new(Typed { wants_labels, ..Typed::default() }));
+                let is_embedded = planned.field.kind == Kind::Embedding;
+                self.sinks[source] =
+                    Sink::Typed(Box::new(Typed { wants_labels, is_embedded, ..Typed::default() }));
             }
         }
         self
