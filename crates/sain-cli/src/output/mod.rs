@@ -10,7 +10,7 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use sain::io::CsvWriter;
-use sain::{Interval, ScoreScale, Table};
+use sain::{Column, Interval, ScoreScale, Table};
 use serde::Serialize;
 
 pub(crate) use self::grid::{Cell, Grid, cells, rounded, row_of};
@@ -49,7 +49,28 @@ impl Output {
 
     /// The rows of a table of numbers and text as CSV.
     pub(crate) fn csv_rows(&mut self, table: &Table) -> Result<()> {
-        (0..table.len()).try_for_each(|row| self.csv(&row_of(table, row)))
+        // With a thousand classes nearly every cell is a number, which needs no quoting.
+        let (numbers, mut text) = (Vec::from_iter(table.columns().iter().map(Column::numbers)), Vec::new());
+        for row in 0..table.len() {
+            for (at, column) in table.columns().iter().enumerate() {
+                self.stream.write_all(if at == 0 { b"" } else { b"," })?;
+                match numbers[at].as_ref().map(|numbers| numbers[row]) {
+                    Some(number) if number.is_nan() => {}
+                    Some(number) if number == f64::from(number as i32) => {
+                        serde_json::to_writer(&mut self.stream, &(number as i32))?
+                    }
+                    Some(number) => serde_json::to_writer(&mut self.stream, &number)?,
+                    None if column.is_missing(row) => {}
+                    None => {
+                        text.clear();
+                        CsvWriter::new(&mut text).row([column.get(row).to_string()])?;
+                        self.stream.write_all(text.trim_ascii_end())?;
+                    }
+                }
+            }
+            self.stream.write_all(b"\n")?;
+        }
+        Ok(())
     }
 
     /// One line for people.

@@ -99,10 +99,11 @@ impl Columns<'_> {
     }
 
     fn figures(&mut self, name: String, figure: impl Fn(Answer) -> Figure) {
+        let figures = Vec::from_iter(self.answers.iter().map(figure));
         let (low, high) = (format!("{name}_low"), format!("{name}_high"));
-        self.numbers(name, |it| Some(figure(it)?.0));
-        self.numbers(low, |it| Some(figure(it)?.1?.low));
-        self.numbers(high, |it| Some(figure(it)?.1?.high));
+        self.numbers(name, |it| Some(figures[it.row]?.0));
+        self.numbers(low, |it| Some(figures[it.row]?.1?.low));
+        self.numbers(high, |it| Some(figures[it.row]?.1?.high));
     }
 
     fn numbers(&mut self, mut name: String, number: impl Fn(Answer) -> Option<f64>) {
