@@ -146,7 +146,6 @@ impl Model {
         let file = Arc::clone(&self.file);
         pooled(py, move || {
             let cohort = source.dataset(&reading.0)?.cohort()?;
-            // As in scikit-survival, all of follow-up counts.
             let evaluation =
                 Evaluator::new().horizon(f64::MAX).resamples(20).validate_saved(&file.model, &cohort)?;
             Ok(evaluation.score(Measure::HarrellC).map_or(f64::NAN, |score| score.value))

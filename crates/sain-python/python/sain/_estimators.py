@@ -297,7 +297,7 @@ class SainSurvival(_Sain):
         return self._curves(X, cause, 0.0)
 
     def score(self, X: Records, y: Any) -> float:
-        """Harrell's concordance index."""
+        """Harrell's C, as `sain.evaluate` gives it, up to the latest horizon that these records allow."""
         check_is_fitted(self)
         return self.model_.concordance(*self._records(checked_source(self, X, reset=False), y))
 
