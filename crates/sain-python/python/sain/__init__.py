@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from sain._repository import Repository
     from sain._study import compare, evaluate
 
-# Imported on first use, so that the command and Spark's workers do not wait for scikit-learn.
+# Imported on first use, so that the command does not wait for scikit-learn.
 _MODULES = {
     "_estimators": ["SainClassifier", "SainRegressor", "SainSurvival", "load"],
     "_explore": ["by_treatment", "cluster", "markers", "match", "visits"],
